@@ -241,6 +241,11 @@ def test_names_from_files_cannot_steer_the_terminal(tmp_path, capsys):
         ("owner/typo.onnx", "onnxruntime==1.23.2", False),
         ("runs/1/typo.onnx", "onnxruntime==1.23.2", False),
         ("timm/resnet18.a1_in1k", "torch==2.6.0", True),
+        ("gpt2@v1.0", "transformers==5.0.0", True),
+        ("owner/name/onnx/small.onnx@refs/pr/1", "onnxruntime==1.23.2", True),
+        ("owner/name@", "transformers==5.0.0", False),
+        ("owner/name@../other", "transformers==5.0.0", False),
+        ("runs/typo@2", "transformers==5.0.0", False),
     ],
 )
 def test_a_mistyped_path_is_not_taken_for_a_name(tmp_path, monkeypatch, text, target, expected):

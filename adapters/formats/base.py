@@ -36,6 +36,20 @@ class Fault:
 
 
 @dataclass(frozen=True)
+class HubCommit:
+    """What a name on the Hugging Face Hub stood for."""
+
+    repository: str
+    #: The branch, tag or commit that was asked for.
+    revision: str
+    commit: str
+    #: Why the cache stood in for the Hub, if it did.
+    cached_because: str | None
+    #: Whether the Hub's list of the commit's files is known.
+    listed: bool
+
+
+@dataclass(frozen=True)
 class Loader:
     """One usual way to open a model, or a part of it such as its tokenizer."""
 
@@ -96,6 +110,8 @@ class StoredModel:
         self.other_forms: tuple[str, ...] = ()
         #: The model that this one only adds to.
         self.base: StoredModel | None = None
+        #: None for a local path.
+        self.hub: HubCommit | None = None
         for name in self.files:
             if os.path.isabs(name) or ".." in Path(name).parts or "\0" in name:
                 raise UsageError(

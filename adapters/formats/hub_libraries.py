@@ -30,6 +30,11 @@ class PeftAdapter(HuggingFaceModel):
         """The path or the name of the model that it was trained on, or "" where it does not say."""
         return str(self.pretrained.read(_ADAPTER_SETTINGS).get("base_model_name_or_path") or "")
 
+    @property
+    def base_revision(self) -> str:
+        """The revision of that model on the Hub, or "" where it does not say."""
+        return str(self.pretrained.read(_ADAPTER_SETTINGS).get("revision") or "")
+
     def set_base(self, base: StoredModel) -> None:
         """Raises unless an adapter can be put on it."""
         if not (isinstance(base, HuggingFaceModel) and base.pretrained.weight_sets):

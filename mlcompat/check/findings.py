@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, NamedTuple, get_args
 
-from mlcompat.adapters.formats.base import some
+from mlcompat.adapters.formats.base import HubCommit, some
 
 #: The gravest first.
 Type = Literal["failure", "difference", "damage", "blocked", "defect", "accepted", "noise", "note"]
@@ -104,6 +104,8 @@ class Report:
     basis: Basis = field(default_factory=Basis)
     #: With `--against`, the form that ran on the baseline and the one that was held to it.
     forms: tuple[str, str] | None = None
+    #: For each model that came from the Hugging Face Hub, an adapter's base included.
+    hub: list[HubCommit] = field(default_factory=list)
 
     def has(self, *types: Type) -> bool:
         return any(finding.type in types for finding in self.findings)
@@ -145,4 +147,5 @@ class Report:
             "bisect": self.bisect,
             "used": asdict(self.basis),
             "forms": self.forms,
+            "hub": [asdict(commit) for commit in self.hub],
         }

@@ -101,6 +101,9 @@ def prepare(check: Check, targets: Sequence[Target], runner: GetRunner) -> Prepa
     report = Report(check.path, models[paths.index(check.path)].kind, labels)
     report.forms = (paths[0], paths[1]) if check.against else None
     report.findings = [Finding(f.type, "files", f.title, f.details) for m in models for f in m.faults()]
+    parts = [part for model in models for part in (model, model.base) if part]
+    report.hub = list(dict.fromkeys(part.hub for part in parts if part.hub))
+    report.findings += hub.doubts(report.hub, has_targets=bool(targets))
     if report.has("damage"):
         return Prepared(check, report)
     if not check.trust:
@@ -151,6 +154,8 @@ def _add_base(
         if not check.base and (not targets or any(fault.type == "damage" for fault in adapter.faults())):
             continue
         name = check.base or adapter.base_name
+        if not check.base and adapter.base_revision and hub.is_name(name, targets):
+            name += f"@{adapter.base_revision}"
         if hub.is_name(name, targets):
             adapter.set_base(hub.fetch(name, runner(), targets))
         elif check.base or (name and recognition.exists(Path(name))):

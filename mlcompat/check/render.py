@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import textwrap
 
-from mlcompat.adapters.formats.base import some
+from mlcompat.adapters.formats.base import HubCommit, some
 from mlcompat.adapters.formats.recognition import DESCRIPTIONS
 from mlcompat.check.findings import Finding, Report
 
@@ -85,6 +85,13 @@ def _basis(report: Report) -> list[str]:
     return lines
 
 
+def _commit_sentence(hub: HubCommit) -> str:
+    name = hub.repository if hub.revision == hub.commit else f"{hub.repository}@{hub.revision}"
+    if hub.cached_because:
+        return f"From the cache, because {hub.cached_because}: {name}, commit {hub.commit}."
+    return f"From the Hub: {name}, commit {hub.commit}."
+
+
 def verdict_sentence(report: Report) -> str:
     """The last line of a report."""
     if not report.targets:
@@ -110,6 +117,7 @@ def verdict_sentence(report: Report) -> str:
 def as_text(report: Report) -> str:
     """The whole report, for a terminal."""
     blocks = [[f"{report.path} is {DESCRIPTIONS[report.kind]}." if report.kind else report.path]]
+    blocks[0] += map(_commit_sentence, report.hub)
     blocks += map(_finding, report.ranked())
     if report.same:
         counts = ", ".join(f"{part} ({count:,})" for part, count in report.same.items())
