@@ -1,5 +1,6 @@
 """tox.ini and the workflows agree with profiles.toml and with the command line."""
 
+import os
 import re
 import runpy
 import shutil
@@ -11,6 +12,7 @@ from pathlib import Path
 import pytest
 import yaml
 from report_rows import result
+from tiny_repos import TinyRepo
 
 from mlcompat.cases.catalogue import load_case
 from mlcompat.files import read_toml
@@ -22,10 +24,20 @@ from mlcompat.settings import Settings, parse_size
 ROOT = Path(__file__).parent.parent
 WORKFLOWS = sorted(ROOT.glob(".github/workflows/*.yml"))
 PROFILES = list(read_toml(DATA / "profiles.toml"))
-RECIPES, UPGRADE_RECIPES = (
-    re.findall(r"```yaml\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"), re.S)
-    for page in ("ci.md", "upgrade.md")
-)
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/**/*.md")])
+EXAMPLES = sorted(ROOT.glob("examples/**/*.y*ml"))
+RECIPES = [
+    text for page in PAGES for text in re.findall(r"```ya?ml\n(.*?)```", page.read_text("utf-8"), re.S)
+]
+RECIPES += [path.read_text() for path in EXAMPLES]
+#: By the workflow's name.
+GITHUB_RECIPES = {yaml.safe_load(text)["name"]: text for text in RECIPES if "jobs" in yaml.safe_load(text)}
+#: All that a pull request can start. YAML reads the key `on` as true.
+FOR_PULL_REQUESTS = {
+    name: text
+    for name, text in [*GITHUB_RECIPES.items(), *((path.name, path.read_text()) for path in WORKFLOWS)]
+    if re.search("pull_request|workflow_call", str(yaml.safe_load(text)[True]))
+}
 PASSED_ON = (
     "MLCOMPAT_CACHE PIP_INDEX_URL UV_DEFAULT_INDEX HF_HOME SSL_CERT_FILE REQUESTS_CA_BUNDLE HTTPS_PROXY "
     "no_proxy PYENV_ROOT CUDA_VISIBLE_DEVICES CI"
@@ -89,7 +101,7 @@ def test_the_workflows_use_tox_environments_that_exist(tox):
 
 @pytest.mark.parametrize("command", ["matrix", "report", "run", "upgrade"])
 def test_workflows_and_recipes_use_flags_that_exist(command):
-    text = "\n".join([*(path.read_text() for path in WORKFLOWS), *RECIPES, *UPGRADE_RECIPES])
+    text = "\n".join([*(path.read_text() for path in WORKFLOWS), *RECIPES])
     others = {"matrix": "|matrix: ", "run": r"|tox run -e \w+ -- "}.get(command, "")
     lines = re.findall(f"(?:mlcompat {command} {others})(.*)", text)
     usage = subprocess.check_output([sys.executable, "-m", "mlcompat", command, "--help"], text=True)
@@ -103,19 +115,71 @@ def test_pull_requests_never_reach_a_self_hosted_runner():
     assert [set(workflow[True]) for workflow in hosted] == [{"schedule", "workflow_dispatch"}]
 
 
-@pytest.mark.parametrize("recipes", [RECIPES, UPGRADE_RECIPES], ids=["ci", "upgrade"])
-def test_workflows_and_the_github_recipes_are_clean_under_actionlint(tmp_path, recipes):
+@pytest.mark.parametrize("name", FOR_PULL_REQUESTS)
+def test_a_pull_request_needs_no_variable_no_secret_and_no_right_to_write(name):
+    workflow = yaml.safe_load(FOR_PULL_REQUESTS[name])
+    assert not re.search(r"\b(vars|secrets)\b|pull_request_target", str(workflow))
+    assert workflow["permissions"] == {"contents": "read"}
+    for job in workflow["jobs"].values():
+        with_token = [step for step in job.get("steps", ()) if "github.token" in str(step)]
+        assert all(step.get("continue-on-error") is True for step in with_token)
+        if "write" in str(job.get("permissions")):
+            assert "&& github.event.pull_request.head.repo.full_name == github.repository" in job["if"]
+            assert not re.search("checkout|install|mlcompat", str(job["steps"]))
+
+
+@pytest.mark.parametrize("name", GITHUB_RECIPES)
+def test_a_github_recipe_says_where_mlcompat_comes_from(name):
+    workflow = yaml.safe_load(FOR_PULL_REQUESTS[name])
+    assert workflow["env"]["MLCOMPAT_SOURCE"] == "git+https://HOST/OWNER/mlcompat@COMMIT"
+    for job in workflow["jobs"].values():
+        commands = [step["run"] for step in job["steps"] if "run" in step]
+        if any(command.startswith("mlcompat ") for command in commands):
+            assert commands[0] == 'pip install "$MLCOMPAT_SOURCE"'
+    assert "$GITHUB_STEP_SUMMARY" in str(workflow)
+
+
+def test_nothing_installs_mlcompat_by_its_bare_name():
+    installer = r"\b(?:(?:pip3?|pipx|tool|conda) install|(?:pipx|tool) run|(?:uv|poetry|pdm) add|uvx)\b"
+    bare = re.compile(installer + r"""[^\n`&;|#]*[ ="']mlcompat(?![\w/.-]| ?@ ?\w+[+:])""", re.I)
+    for wrong in ("pip install -U tox mlcompat", "uvx mlcompat run", "uv add 'mlcompat[torch]>=1'"):
+        assert bare.search(wrong)
+    paths = [*PAGES, *EXAMPLES, *WORKFLOWS, ROOT / "tox.ini"]
+    assert [found[0] for path in paths for found in bare.finditer(path.read_text("utf-8"))] == []
+
+
+@pytest.mark.parametrize(("version", "status", "verdict"), [("4.0", 0, "Safe"), ("2.0", 1, "Breaks")])
+def test_the_upgrade_recipe_answers_with_no_token(project, tmp_path, version, status, verdict):
+    repo = TinyRepo(project.root)
+    test = "import tiny\ndef test_add():\n    assert tiny.add(1, 2) == 3\n"
+    repo.commit("Base", {"test_it.py": test, "requirements.txt": "tiny==1.0"})
+    repo.commit("Merge", {"requirements.txt": f"tiny=={version}"})
+    steps = yaml.safe_load(GITHUB_RECIPES["upgrade"])["jobs"]["judge"]["steps"]
+    [step] = [step for step in steps if step.get("run", "").startswith("mlcompat ")]
+    # As GitHub starts a step.
+    shell = {None: ["bash", "-e"], "bash": ["bash", "-eo", "pipefail"]}[step.get("shell")]
+    variables = {"RUNNER_TEMP": str(tmp_path), "GITHUB_STEP_SUMMARY": str(tmp_path / "summary")}
+    variables["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    command = [*shell, "-c", step["run"].replace("uv.lock", "requirements.txt")]
+    done = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
+    assert done.returncode == status, done.stderr
+    summary = (tmp_path / "summary").read_text("utf-8")
+    assert verdict in summary.splitlines()[0]
+    assert (tmp_path / "comment.md").read_text("utf-8") == summary
+
+
+@pytest.mark.parametrize("name", GITHUB_RECIPES)
+def test_workflows_and_the_github_recipes_are_clean_under_actionlint(tmp_path, name):
     if not shutil.which("actionlint"):
         pytest.skip("There is no actionlint on PATH.")
-    [recipe] = [text for text in recipes if "jobs" in yaml.safe_load(text)]
-    (tmp_path / "recipe.yml").write_text(recipe)
+    (tmp_path / "recipe.yml").write_text(GITHUB_RECIPES[name])
     command = ["actionlint", "-config-file=.github/actionlint.yaml", *WORKFLOWS, tmp_path / "recipe.yml"]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
 
 
 def test_jobs_fit_the_disks_and_caches_of_hosted_runners():
-    [github] = [yaml.safe_load(text) for text in RECIPES if "jobs" in yaml.safe_load(text)]
+    github = yaml.safe_load(GITHUB_RECIPES["mlcompat"])
     [gitlab] = [yaml.safe_load(text)["mlcompat"] for text in RECIPES if "CI_NODE_INDEX" in text]
     builders = [job["env"] for job in workflow_jobs() if "MLCOMPAT_CACHE_SIZE" in job.get("env", {})]
     [kept] = map(parse_size, re.findall(r"env prune --to=(\w+)", str(github["jobs"]["run"])))
