@@ -119,6 +119,36 @@ def test_what_was_checked_is_checked_while_the_hub_is_down(hub, files, monkeypat
     assert "warning: the cached copy of owner/name is used" in done.stderr
 
 
+@pytest.mark.parametrize("release", ["0.17.3", "0.36.2"])
+def test_the_clients_of_older_targets_tell_an_outage_from_a_no(hub, files, release):
+    commit, targets = hub.commit(NAME, files), [f"{RUNTIME},huggingface-hub=={release}"] * 2
+    with pytest.raises(UsageError, match="has no revision v2"):
+        check(f"{NAME}@v2", *targets)
+    reports = [check(NAME, *targets)]
+    for status in (200, 503):
+        hub.intercept = lambda path, status=status: status
+        reports.append(check(NAME, *targets))
+    hub.close()
+    reports.append(check(NAME, *targets))
+    assert [(report.verdict, commits(report)) for report in reports] == [("same", [commit])] * 4
+    assert [bool(report.hub[0].cached_because) for report in reports] == [False, True, True, True]
+
+
+def test_a_loader_does_not_wait_for_a_hub_that_is_down(hub, files):
+    hub.commit(NAME, files)
+    Path("own.py").write_text(
+        "import os\n"
+        "def load(path):\n"
+        "    with open('seen', 'w') as file:\n"
+        "        file.write(os.environ.get('HF_HUB_OFFLINE', '0'))\n"
+        "    return lambda x: x\n"
+    )
+    for status, expected in ((None, "0"), (503, "1")):
+        hub.intercept = lambda path, status=status: status
+        run_check(Check(NAME, [RUNTIME] * 2, loader="own.py:load"), load_settings())
+        assert Path("seen").read_text() == expected
+
+
 def test_the_package_index_may_be_down_with_it(hub, files, tmp_path, monkeypatch):
     commit = hub.commit(NAME, files)
     check()

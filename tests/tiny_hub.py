@@ -44,6 +44,7 @@ class TinyHub:
         commit, files = self.repositories[found[1]][found[2]]
         if listing:
             info = {"id": found[1], "sha": commit, "siblings": [{"rfilename": name} for name in files]}
+            info |= {"private": False, "downloads": 0, "likes": 0, "tags": []}
             return 200, {}, json.dumps(info).encode()
         body = files[found[3]]
         return 200, {"X-Repo-Commit": commit, "ETag": f'"{hashlib.sha256(body).hexdigest()}"'}, body

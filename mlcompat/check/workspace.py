@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -95,7 +96,7 @@ class Workspace:
         module, _, function = f"{loader.framework}.{loader.function}".lstrip(".").rpartition(".")
         path, base = self._fresh_copies()
         imports = ["transformers"] if loader.light else self.model.modules(packages_of(target))
-        here = Path.cwd()
+        here, offline = Path.cwd(), self._offline_variables()
         job = {
             "path": path,
             "base": base,
@@ -122,10 +123,18 @@ class Workspace:
             # The user's own loader may read files of the project.
             folder=here if loader.name == self.equipment.own_loader else None,
             timeout=self.runner.settings.timeout + _SECONDS_A_GIGABYTE * self._size / 1e9,
-            variables={"HF_MODULES_CACHE": str(self._folder / "modules"), **loader.variables},
-            fresh=loader.fresh,
+            variables={"HF_MODULES_CACHE": str(self._folder / "modules"), **offline, **loader.variables},
+            # The client reads that variable when it is imported, which a warm worker has done.
+            fresh=loader.fresh or bool(offline),
         )
         return self._interpreted(outcome)
+
+    def _offline_variables(self) -> dict[str, str]:
+        """A loader may ask the Hub by itself, as for a backbone, and would wait for it in vain."""
+        commits = [model.hub for model in (self.model, self.model.base) if model and model.hub]
+        if any(commit.cached_because for commit in commits) and os.environ.get("HF_HUB_OFFLINE") != "1":
+            return {"HF_HUB_OFFLINE": "1"}
+        return {}
 
     def _interpreted(self, outcome: Outcome) -> Outcome:
         if outcome.kind == "pass":
