@@ -14,6 +14,7 @@ from mlcompat.progress import size_text
 from mlcompat.wording import counted
 
 if TYPE_CHECKING:
+    from mlcompat.envs.cache import Cache
     from mlcompat.envs.manager import Environments
     from mlcompat.targets import Target
 
@@ -66,6 +67,7 @@ def _target(environments: Environments, spec: str, options: argparse.Namespace) 
     from mlcompat.projects.additions import read_additions
     from mlcompat.projects.layout import named_root
 
+    environments.cache.hold()
     target = environments.target(spec).needing((), cuda=options.device == "cuda")
     project = named_root(options.project) if options.project else None
     added = read_additions(options.extras, environments, project=project, under_test=target.decided_packages)
@@ -89,6 +91,10 @@ def _list(environments: Environments, options: argparse.Namespace) -> int:
         print(aligned([["target", "python", "install", "size", "last used"], *rows]))
     total = f"{size_text(cache.size())} of {size_text(cache.cap)}"
     print(f"{counted(len(rows), 'environment')} in {cache.root}: {total}, counting shared wheels once")
+    if others := cache.other_sizes():
+        sizes = ", ".join(f"{folder.label} {size_text(size)}" for folder, size in others.items())
+        print(f"Outside the cap: {sizes}")
+    _name_foreign(cache)
     return 0
 
 
@@ -123,10 +129,24 @@ def _prune(environments: Environments, options: argparse.Namespace) -> int:
     if options.all:
         limit = -1
     cache = environments.cache
-    before = cache.size()
+    before = _whole_size(cache)
     removed = cache.evict(down_to=limit)
-    cache.forget(older_than=0 if options.all else 30 * 86400)
+    is_idle = cache.forget(older_than=0 if options.all else 30 * 86400)
     kept = len(cache.entries())
-    freed = size_text(before - cache.size())
+    # Another command may be building meanwhile.
+    freed = size_text(max(before - _whole_size(cache), 0))
     print(f"Removed {counted(len(removed), 'environment')} and freed {freed}; {kept} left.")
+    if not is_idle:
+        print("Another command is using the cache, so all but environments was kept. Prune again after it.")
+    _name_foreign(cache)
     return 0
+
+
+def _whole_size(cache: Cache) -> int:
+    return cache.size() + sum(cache.other_sizes().values())
+
+
+def _name_foreign(cache: Cache) -> None:
+    if names := [str(path.relative_to(cache.root)) for path in cache.foreign()]:
+        more = f", and {len(names) - 5} more" if len(names) > 5 else ""
+        print(f"Not mlcompat's, so never counted or removed: {', '.join(map(repr, names[:5]))}{more}")

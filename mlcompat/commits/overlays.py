@@ -17,13 +17,11 @@ from pathlib import Path
 
 from mlcompat import __version__
 from mlcompat.commits.installed import Changes, Installed
-from mlcompat.envs.cache import Cache, read_built
+from mlcompat.envs.cache import Cache, Folder, read_built
 from mlcompat.envs.environment import Environment
 from mlcompat.envs.filelocks import FileLock
 from mlcompat.files import digest, read_cached
 
-#: In the cache, it holds overlays and the wheels of commits.
-FOLDER = "commits"
 _LIST = "mlcompat-overlay.json"
 #: Besides those in use.
 _KEPT = 6
@@ -60,7 +58,7 @@ def overlay(
     assert base.root
     # With the build's id, since an environment that was built again has other files to link to.
     family = f"overlay-{digest(base.root, (read_built(base.root) or {}).get('id'), __version__)}"
-    root = cache.root / FOLDER / f"{family}-{digest(packages, identity)}"
+    root = cache.path(Folder.COMMITS) / f"{family}-{digest(packages, identity)}"
     with contextlib.ExitStack() as cleanup:
         cleanup.enter_context(base)
         # `env prune` leaves the folder alone while the first is held.
@@ -94,7 +92,8 @@ def _stamp(path: str) -> list[int]:
 
 
 def _newest_first(cache: Cache) -> list[Path]:
-    return sorted((cache.root / FOLDER).glob("overlay-*"), key=lambda path: -path.stat().st_mtime_ns)
+    overlays = filter(Folder.COMMITS.owns, cache.path(Folder.COMMITS).glob("overlay-*"))
+    return sorted(overlays, key=lambda path: -path.stat().st_mtime_ns)
 
 
 def _evict(cache: Cache) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import re
@@ -15,8 +16,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mlcompat.commits.git import GitError, Repository, git
-from mlcompat.commits.overlays import FOLDER
 from mlcompat.envs import pythons
+from mlcompat.envs.cache import Folder
 from mlcompat.envs.manifest import content_hash
 from mlcompat.envs.urls import local_path
 from mlcompat.errors import BuildError, UsageError
@@ -97,6 +98,8 @@ def project_folder(files: Collection[str], module: str) -> str | None:
 
 def build_commit(origin: Origin, revision: str, environments: Environments) -> BuiltCommit:
     """A branch or a tag is looked up each time. A whole hash that was built before needs no network."""
+    # The wheel is read long after this returns.
+    environments.cache.hold()
     local = local_path(origin.url)
     commit = (
         Repository.at(local).get(revision).hash if local else _remote_hash(origin, revision, environments)
@@ -120,7 +123,7 @@ def build_commit(origin: Origin, revision: str, environments: Environments) -> B
 
 
 def _entry(origin: Origin, commit: str, environments: Environments) -> Path:
-    return environments.cache.root / FOLDER / f"wheel-{digest(commit, origin.subdirectory)}"
+    return environments.cache.path(Folder.COMMITS) / f"wheel-{digest(commit, origin.subdirectory)}"
 
 
 def _cached(origin: Origin, commit: str, environments: Environments) -> BuiltCommit | None:
@@ -128,6 +131,9 @@ def _cached(origin: Origin, commit: str, environments: Environments) -> BuiltCom
     try:
         name, content, day = read_cached(entry / _FACTS)
         if content_hash(entry / name) == content:
+            # `env prune` goes by this time.
+            with contextlib.suppress(OSError):
+                os.utime(entry)
             return BuiltCommit(commit, day, entry / name)
     except (OSError, TypeError, ValueError):
         pass
