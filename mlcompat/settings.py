@@ -77,6 +77,8 @@ class Settings:
     torch_backend: str = ""
     #: Where Paddle 3's CUDA builds are, if not on the index that the recipes name.
     paddle_index: str | None = None
+    #: Where the project and uv's settings are looked for.
+    folder: Path = Path()
 
 
 def parse_size(value: object) -> int:
@@ -163,8 +165,11 @@ def load_settings(flags: object = None, start: Path | None = None) -> Settings:
     """The settings in effect. `flags` is a namespace that may hold some of them."""
     if os.name != "posix":
         raise UsageError("mlcompat does not run on Windows itself. Run it under WSL.")
-    here = (start or Path.cwd()).resolve()
-    values = _from_project(here)
+    project = getattr(flags, "project", None)
+    # Paths in flags and variables start from where they were typed.
+    here = (start if start and not project else Path.cwd()).resolve()
+    folder = Path(project).expanduser().resolve() if project else here
+    values = {"folder": folder, **_from_project(folder)}
     for key, variable in _VARIABLES.items():
         if os.environ.get(variable):
             values |= _from_variable_or_flag(variable, key, os.environ[variable], here)

@@ -14,6 +14,7 @@ from packaging.utils import canonicalize_name
 from mlcompat.bisect.bases import Base, Clone
 from mlcompat.commits.git import Revision
 from mlcompat.commits.wheels import PROJECT_FILES, Origin, build_commit
+from mlcompat.envs.markers import holds
 from mlcompat.errors import MlcompatError
 from mlcompat.files import digest, parse_toml
 from mlcompat.projects.declared import with_extras
@@ -92,7 +93,7 @@ class Sharing:
     def _has_all(self, base: Base, requirements: Sequence[str]) -> bool:
         lock = self._clone.environments.plan(base.target).lock
         for requirement in with_extras(requirements, ()):
-            if requirement.marker and not requirement.marker.evaluate({"python_version": lock.python}):
+            if not holds(requirement.marker, lock.python):
                 continue
             version = lock.versions.get(canonicalize_name(requirement.name))
             if version is None or not requirement.specifier.contains(version, prereleases=True):

@@ -13,9 +13,8 @@ from pathlib import Path
 
 from mlcompat.errors import BuildError, UsageError
 from mlcompat.secrets import without_secrets
+from mlcompat.tool_variables import tool_variables
 
-#: git sets these for its hooks. They would point each command at another repository.
-_PLACES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
 _FORMAT = ("--encoding=UTF-8", "--format=%H%x00%P%x00%ct%x00%s")
 _PULL_REQUEST = re.compile(r"^Merge pull request #(\d+)|.*\(#(\d+)\)")
 _FORGE = re.compile(
@@ -27,16 +26,16 @@ class GitError(BuildError):
     """git ended with an error."""
 
 
-def git(folder: Path, *arguments: str | Path, given: bytes = b"") -> bytes:
-    """What git prints. `given` is its input."""
-    variables = {name: value for name, value in os.environ.items() if name not in _PLACES}
-    variables |= {"GIT_TERMINAL_PROMPT": "0", "GIT_LFS_SKIP_SMUDGE": "1"}
+def git(folder: Path, *arguments: str | Path, given: bytes = b"", large_files: bool = False) -> bytes:
+    """What git prints. `given` is its input. Only with `large_files` does Git LFS fetch anything."""
+    variables = tool_variables() | {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0"}
+    variables["GIT_LFS_SKIP_SMUDGE"] = "0" if large_files else "1"
     try:
         done = subprocess.run(
             ["git", "-C", folder, *arguments], input=given, capture_output=True, env=variables
         )
     except FileNotFoundError as error:
-        raise UsageError("Commits need git, which is not on PATH. Install it.") from error
+        raise UsageError("Commits and revisions need git, which is not on PATH. Install it.") from error
     if done.returncode:
         raise GitError(without_secrets(done.stderr.decode(errors="replace").strip()))
     return done.stdout

@@ -71,10 +71,11 @@ class BuildPlan:
     @property
     def wheel_urls(self) -> dict[str, str]:
         """The wheels that come from a place of their own, by package."""
-        file, versions = self.request.lock_file, self.lock.versions
-        entries = file.entries_on(self.lock.python) if file else []
-        locked = urls_in(entry.requirement for entry in entries if entry.version == versions.get(entry.name))
-        urls = {recipes.package_name(name): url for name, url in (self.request.wheel_urls | locked).items()}
+        file, versions, python = self.request.lock_file, self.lock.versions, self.lock.python
+        entries = file.entries_on(python) if file else []
+        locked = urls_in((e.requirement for e in entries if e.version == versions.get(e.name)), python)
+        named = self.request.wheel_urls(python) | locked
+        urls = {recipes.package_name(name): url for name, url in named.items()}
         return urls | {r.package: r.wheel.as_uri() for r in self.request.releases if r.wheel}
 
     def downloads(self, cache: Cache) -> list[Pin]:

@@ -12,10 +12,10 @@ from mlcompat.envs.index import Index
 from mlcompat.envs.listings import File
 from mlcompat.envs.local_wheels import FileHashes
 from mlcompat.envs.locks import PLATFORM, Lock, parse_lock
+from mlcompat.envs.package_index import PackageIndex
 from mlcompat.envs.request import Request
 from mlcompat.envs.sources import Sources
 from mlcompat.envs.urls import local_path
-from mlcompat.envs.uv_settings import PackageIndex
 from mlcompat.errors import BuildError
 
 
@@ -31,6 +31,8 @@ def fits(lock: Lock, request: Request, index: Index, hashes: FileHashes) -> bool
     """False where the user's sources hold another build of something in the lock."""
     sources = index.sources
     if sources.torch_backend and "torch" in lock.versions:
+        return False
+    if any(home.name in lock.versions and home.index != sources.default for home in sources.homes):
         return False
     if _has_other_local_wheel(lock, sources, hashes):
         return False

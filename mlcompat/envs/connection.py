@@ -15,7 +15,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote, urlsplit
 
-from mlcompat.envs.uv_settings import PackageIndex, UvSettings, is_true
+from mlcompat.envs.package_index import PackageIndex
+from mlcompat.envs.uv_settings import UvSettings, is_true
 from mlcompat.secrets import remember_secrets, remember_value
 
 if TYPE_CHECKING:
@@ -37,8 +38,8 @@ class Connection:
         values = {"SSL_CERT_FILE": self._bundle, "SSL_CLIENT_CERT": self.client_certificate}
         return {name: value for name, value in values.items() if value}
 
-    def get(self, url: str, index: PackageIndex, accept: str) -> requests.Response:
-        """Fetch a page of `index`, with a few retries."""
+    def get(self, url: str, index: PackageIndex, accept: str, *, stream: bool = False) -> requests.Response:
+        """Fetch a page or a file of `index`, with a few retries."""
         import requests
         from requests.adapters import HTTPAdapter, Retry
 
@@ -63,6 +64,7 @@ class Connection:
                 cert=self.client_certificate or None,
                 proxies={name: value for name, value in proxies.items() if value},
                 timeout=30,
+                stream=stream,
             )
 
     def _login(self, index: PackageIndex) -> AuthBase | None:

@@ -6,6 +6,7 @@ out is dropped. What did not exist yet is taken from a day as soon after as is n
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from datetime import date, timedelta
@@ -38,12 +39,25 @@ def solve_around(
     dated = solver.solve([*roots, *datable], day)
     if len(datable) == len(added):
         return dated
+    solver = _keeping(solver, [*roots, *added], dated, solver.solve(roots, day))
     for later in _later_days(day):
-        try:
-            return solver.solve([*roots, *added], later, prefer=dated)
-        except Unsolvable:
-            continue
-    return solver.solve([*roots, *added], prefer=dated)
+        with contextlib.suppress(Unsolvable):
+            return solver.solve([*roots, *added], later)
+    return solver.solve([*roots, *added])
+
+
+def _keeping(solver: Solver, wanted: Sequence[str], dated: Solution, releases: Solution) -> Solver:
+    """A solver that holds as many of the dated pins as it can, and first those that the releases need.
+
+    To prefer them is not enough: uv drops a preference where an index without dates has the package too.
+    """
+
+    def holding(pins: Sequence[str]) -> Solver:
+        return replace(solver, held=[*solver.held, *pins])
+
+    pins = sorted(dated.pins, key=lambda pin: pin.name not in releases.days)
+    exact = [f"{pin.name}==={pin.version}" for pin in pins]
+    return holding(most_of(exact, lambda some: holding(some).can_solve(wanted)))
 
 
 def _sparing_undated(solver: Solver, wanted: Sequence[str], solution: Solution) -> Solver:

@@ -14,10 +14,10 @@ from packaging.version import Version
 
 from mlcompat.envs import pythons, recipes
 from mlcompat.envs.listings import File, local_listing, remote_listing
+from mlcompat.envs.package_index import PackageIndex
 from mlcompat.envs.sealed import read_sealed, write_sealed
 from mlcompat.envs.sources import FIRST_INDEX, Sources
 from mlcompat.envs.urls import local_path, without_login
-from mlcompat.envs.uv_settings import PackageIndex
 from mlcompat.errors import BuildError, UsageError, suggestion
 from mlcompat.files import digest
 
@@ -89,6 +89,8 @@ class Index:
         if published := self.find(package, version):
             return published
         versions = [r.version for r in self.releases(package)]
+        if not versions and not self.sources.offline:
+            self.require_at_home(recipes.distributions(package)[0])
         if not versions:
             hint = suggestion(package, recipes.known_packages()) or " Check the name and your index settings."
             if self.sources.offline:
@@ -103,14 +105,27 @@ class Index:
         hint = suggestion(package, others)
         raise UsageError(f"{package} has no release {version}. The nearest are: {nearest}.{hint}")
 
-    def is_on_first(self, distribution: str) -> bool:
+    def is_yanked(self, package: str, version: str) -> bool:
+        published = self.find(package, version, fresh=True)
+        return published is not None and published.yanked
+
+    def is_on_first(self, distribution: str, *, fresh: bool = True) -> bool:
         """Whether one of the indexes that are asked first has it."""
-        listings = (self._listing(index, distribution, True) for index in self.sources.first)
+        listings = (self._listing(index, distribution, fresh) for index in self.sources.first)
         return any(_by_version(files, distribution) for files in listings)
+
+    def require_at_home(self, distribution: str) -> None:
+        """Raises where the package has a home, and that does not have it."""
+        homes = self.sources.indexes_of(distribution)
+        if homes and homes[0] != self.sources.default and not self._files(distribution, True):
+            raise BuildError(
+                f"The project takes {distribution} from an index of its own, which does not have it. "
+                "A package of that name elsewhere may be a stranger's. Check that index and your login."
+            )
 
     def hidden_versions(self, distribution: str) -> list[str]:
         """The versions on other indexes of a package that one of uv's extra indexes has."""
-        if distribution in dict(self.sources.homes) or not self.is_on_first(distribution):
+        if self.sources.indexes_of(distribution) or not self.is_on_first(distribution):
             return []
         allowed = set(_by_version(self._files(distribution, True), distribution))
         # To rule out 2.6.0 would rule out 2.6.0+cpu too.
@@ -126,8 +141,8 @@ class Index:
         sources = self.sources
         links = [PackageIndex(link, flat=True) for link in sources.links]
         linked = self._pool(links, distribution, fresh)
-        if home := dict(sources.homes).get(distribution):
-            return self._listing(home, distribution, fresh)
+        if homes := sources.indexes_of(distribution):
+            return [file for home in homes for file in self._listing(home, distribution, fresh)]
         if sources.strategy:
             first = sources.indexes if sources.strategy == FIRST_INDEX else []
         else:

@@ -10,6 +10,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from mlcompat.envs.environment import Environment
+from mlcompat.envs.markers import holds
 
 
 def needs_in(environment: Environment, asked: Iterable[str] = ()) -> dict[str, list[Requirement]]:
@@ -22,7 +23,6 @@ def needs_in(environment: Environment, asked: Iterable[str] = ()) -> dict[str, l
             # Old packages have requirements that today's rules refuse. uv checks each mixture anyway.
             with contextlib.suppress(InvalidRequirement):
                 requirements.append(Requirement(text))
-    python = {"python_version": environment.version, "python_full_version": f"{environment.version}.99"}
     needs: dict[str, list[Requirement]] = {name: [] for name in declared}
     waiting = [(name, "") for name in declared] + _extras(map(Requirement, asked))
     done = set()
@@ -30,8 +30,7 @@ def needs_in(environment: Environment, asked: Iterable[str] = ()) -> dict[str, l
         name, extra = pair = waiting.pop()
         if pair not in done and name in declared:
             done.add(pair)
-            facts = {**python, "extra": extra}
-            applying = [need for need in declared[name] if not need.marker or need.marker.evaluate(facts)]
+            applying = [need for need in declared[name] if holds(need.marker, environment.version, [extra])]
             needs[name] += applying
             waiting += _extras(applying)
     return needs

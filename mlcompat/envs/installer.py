@@ -38,7 +38,7 @@ class Installer:
     def install(self, pins: Sequence[Pin], root: Path, cache: Path) -> None:
         by_home = defaultdict(list)
         for pin in pins:
-            by_home[dict(self.sources.homes).get(pin.name)].append(pin)
+            by_home[tuple(self.sources.indexes_of(pin.name))].append(pin)
         for together in by_home.values():
             self._install(together, root, cache, self.sources.for_package(together[0].name))
 

@@ -67,7 +67,8 @@ class Layers:
         if not (local.sources or local.folders):
             return environment
         with self._lock:
-            installs = [self._for_python(source, environment.version).folder for source in local.sources]
+            needed = [source for source, left_out in local.sources if environment.version not in left_out]
+            installs = [self._for_python(source, environment.version).folder for source in needed]
         programs = tuple(folder / "bin" for folder in installs)
         layer = (*installs, *local.folders, *environment.layer)
         return replace(environment, layer=layer, programs=(*programs, *environment.programs))

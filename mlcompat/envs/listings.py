@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
+import re
 from dataclasses import dataclass
-from datetime import timezone
+from datetime import datetime, timezone
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -14,7 +16,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import parse_wheel_filename
 
 from mlcompat.envs.connection import Connection
-from mlcompat.envs.uv_settings import PackageIndex
+from mlcompat.envs.package_index import PackageIndex
 from mlcompat.errors import BuildError
 from mlcompat.secrets import without_secrets
 
@@ -69,18 +71,20 @@ def remote_listing(index: PackageIndex, distribution: str, connection: Connectio
         if response.status_code in (404, *index.ignored):
             return []
         response.raise_for_status()
+        if "html" in response.headers.get("Content-Type", "text/html"):
+            # pypi-simple overlooks the upload times of an HTML page.
+            return _linked(response.content)
         packages = pypi_simple.ProjectPage.from_response(response, distribution).packages
     except (OSError, ValueError, pypi_simple.UnsupportedRepoVersionError) as error:
         raise BuildError(_failure(index, distribution, error)) from error
     return [
-        File(
-            package.filename,
-            package.upload_time.astimezone(timezone.utc).isoformat() if package.upload_time else None,
-            package.requires_python,
-            package.is_yanked,
-        )
+        File(package.filename, _in_utc(package.upload_time), package.requires_python, package.is_yanked)
         for package in packages
     ]
+
+
+def _in_utc(time: datetime | None) -> str | None:
+    return time.astimezone(timezone.utc).isoformat() if time else None
 
 
 def _failure(index: PackageIndex, distribution: str, error: Exception) -> str:
@@ -107,6 +111,11 @@ def _linked(html: bytes) -> list[File]:
     files = []
     for link in RepositoryPage.from_html(html).links:
         attributes: dict[str, Any] = link.attrs
-        uploaded, python = attributes.get("data-upload-time"), attributes.get("data-requires-python")
+        uploaded = None
+        # As in uv, a time that cannot be read is no time. Python 3.10 reads neither `Z` nor any fraction.
+        with contextlib.suppress(KeyError, ValueError):
+            time = re.sub(r"\.\d+", "", attributes["data-upload-time"]).replace("Z", "+00:00")
+            uploaded = _in_utc(datetime.fromisoformat(time))
+        python = attributes.get("data-requires-python")
         files.append(File(file_at(link.url).name, uploaded, python, "data-yanked" in attributes))
     return files

@@ -57,7 +57,7 @@ class LockStore:
     def _path(self, request: Request, sources: Sources) -> Path:
         # The request's own text names neither a wheel's folder nor a URL's query.
         wheels = [release.wheel for release in request.releases]
-        urls = [without_login(url) for url in request.wheel_urls.values()]
+        urls = [without_login(url) for url in request.all_wheel_urls]
         return (
             self._folder / digest(PLATFORM, str(request), sources.identity, wheels, urls) / request.file_name
         )

@@ -7,6 +7,7 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from mlcompat.envs.filelocks import FileLock
 from mlcompat.envs.index import Index
 from mlcompat.envs.layers import Layers
 from mlcompat.envs.manifest import MANIFEST, find_damage
+from mlcompat.envs.named_wheels import named_wheel
 from mlcompat.envs.request import request_for
 from mlcompat.envs.resolver import Resolver
 from mlcompat.envs.sources import find_sources
@@ -27,6 +29,7 @@ from mlcompat.errors import BuildError, MlcompatError
 from mlcompat.secrets import without_secrets
 from mlcompat.settings import Settings
 from mlcompat.targets import Target, parse_target, tools_of
+from mlcompat.targets.lock_file import LockFile
 
 
 class Environments:
@@ -60,6 +63,14 @@ class Environments:
 
     def has_committed_lock(self, target: Target) -> bool:
         return self.resolver.committed(request_for(target)) is not None
+
+    def index_for(self, target: Target) -> Index:
+        """With the places that its lock and its project name."""
+        return self.resolver.index_for(request_for(target))
+
+    def with_named_wheels(self, file: LockFile) -> LockFile:
+        folder, sources = self.settings.cache / "named", self.index.sources
+        return replace(file, entries=tuple(named_wheel(entry, folder, sources) for entry in file.entries))
 
     def check_request(self, target: Target) -> None:
         """Raises where the recipes refuse the target."""

@@ -13,6 +13,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from mlcompat.envs.locks import Lock
+from mlcompat.envs.markers import holds, pythons_within
 from mlcompat.envs.recipes import package_name, rules_for
 from mlcompat.targets import Locked, Target, tools_of
 
@@ -29,13 +30,13 @@ def departures(target: Target, lock: Lock) -> Iterator[str]:
     versions = {package_name(name): version for name, version in lock.versions.items()}
     for requirement in map(Requirement, target.local.requires):
         version = versions.get(package_name(requirement.name))
-        applies = not requirement.marker or requirement.marker.evaluate({"python_version": lock.python})
+        applies = holds(requirement.marker, lock.python)
         if version and applies and not requirement.specifier.contains(version, prereleases=True):
             yield (
                 f"the project asks for {requirement.name}{requirement.specifier}, "
                 f"but {target} wins: {requirement.name} {version} is used"
             )
-    if f"{lock.python}.99" not in SpecifierSet(target.local.python):
+    if lock.python not in pythons_within(SpecifierSet(target.local.python)):
         yield f"the project asks for Python {target.local.python}, but {target} wins: {lock.python} is used"
     # A recipe's own pins are often younger, which is nothing that the user chose.
     rules = [rule for r in target.releases for rule in rules_for(r.package, r.version, target.extras)]
@@ -85,7 +86,7 @@ def left_out(target: Target, root: Path) -> Iterator[str]:
     for distribution in metadata.distributions(path=sites):
         for text in distribution.requires or ():
             name = canonicalize_name(re.split(r"[^\w.-]", text)[0])
-            if name in unused and "extra" not in text and unused[name] not in target.local.sources:
+            if name in unused and "extra" not in text and unused[name] not in dict(target.local.sources):
                 yield (
                     f"{distribution.name} needs {name}, which is yours and so is not taken from an index. "
                     f"Add it with --with {shlex.quote(unused[name])}"

@@ -18,9 +18,31 @@ from mlcompat.envs.recipes import package_name
 from mlcompat.envs.request import Request
 from mlcompat.envs.solver import Solution, Solver, Unsolvable
 from mlcompat.errors import BuildError, NotHere, UsageError
-from mlcompat.targets.lock_file import LockEntry
+from mlcompat.targets.lock_file import LockEntry, LockFile
 
 _LOOKUPS_AT_ONCE = 8
+_BACKENDS_PACKAGES = ("torch", "torchvision", "torchaudio")
+
+
+def index_of(file: LockFile, index: Index) -> Index:
+    """The index that gives each of the lock's packages from where the lock took it."""
+    sources, homes = index.sources, file.homes
+    if not sources.backend_overrules_locks and any(
+        entry.name in _BACKENDS_PACKAGES and (entry.hashes or entry.index is not None)
+        for entry in file.entries
+    ):
+        sources = replace(sources, torch_backend="")
+    stated = [home.name for home in homes]
+    if not file.own_indexes:
+        # The user's other indexes and folders may serve as mirrors, but must not hide the default one.
+        default = index.using(replace(sources, first=(), pooled=(), links=(), homes=()))
+        hidden = {name for name in stated if index.is_on_first(name, fresh=False)}
+        try:
+            there = {e.name for e in file.entries if e.name in hidden and e.version and _files(e, default)}
+        except BuildError:
+            there = set()
+        homes = tuple(home for home in homes if home.name in there)
+    return index.using(sources.with_homes(homes, instead_of=stated))
 
 
 def choose_python(request: Request, candidates: Sequence[str], index: Index) -> tuple[str, list[LockEntry]]:
@@ -75,6 +97,7 @@ def solve_pinned(
         e.requirement for e in entries if not e.version and package_name(e.name) not in request.replaced
     ]
     firm = [*unpinned, *request.requires]
+    solver = replace(solver, named=list(exact.values()))
     try:
         return solver.solve([*roots, *staying.values(), *firm, *request.loose]), []
     except Unsolvable:
@@ -96,7 +119,7 @@ def _exact(entry: LockEntry, solver: Solver) -> str:
 
 
 def _is_backends(name: str, solver: Solver) -> bool:
-    return bool(solver.index.sources.torch_backend) and name in ("torch", "torchvision", "torchaudio")
+    return bool(solver.index.sources.torch_backend) and name in _BACKENDS_PACKAGES
 
 
 def _in_conflict(solver: Solver, pins: list[str]) -> list[str]:
@@ -126,7 +149,9 @@ def _making_room(
     operator = ">=" if goes_up else "<="
     names = [entry.name for entry in pins]
     # This raises where no release of some package goes with the roots.
-    solver.solve([*roots, *names])
+    free = solver.solve([*roots, *names])
+    # No pin stays at the price of a pre-release.
+    solver = replace(solver, prereleases=[p.name for p in free.pins if Version(p.version).is_prerelease])
     # Otherwise a first release that declared no needs would always seem to fit.
     bounds = [f"{entry.name}{operator}{Version(entry.version).public}" for entry in pins]
     wanted = [*roots, *names, *most_of(bounds, lambda some: solver.can_solve([*roots, *names, *some]))]

@@ -46,17 +46,27 @@ def _candidates(version: str) -> Iterator[Path]:
 
 
 @cache
-def _works(python: Path, version: str) -> bool:
-    code = "import ctypes, sys; print(sys.implementation.name, '%d.%d' % sys.version_info[:2])"
+def _version_of(python: Path) -> str:
+    """Such as 3.11.7. Empty unless it is a CPython that works."""
+    code = "import ctypes, sys; print(sys.implementation.name, '%d.%d.%d' % sys.version_info[:3])"
     try:
         done = subprocess.run([python, "-I", "-c", code], capture_output=True, text=True, timeout=30)
     except (OSError, subprocess.TimeoutExpired):
-        return False
-    return done.stdout.split() == ["cpython", version]
+        return ""
+    name, _, version = done.stdout.strip().partition(" ")
+    return version if name == "cpython" else ""
 
 
 def installed(version: str) -> Path | None:
-    return next((p for p in _candidates(version) if shutil.which(p) and _works(p, version)), None)
+    found = (path for path in _candidates(version) if shutil.which(path))
+    return next((path for path in found if _version_of(path).startswith(f"{version}.")), None)
+
+
+@cache
+def full_version(version: str) -> str:
+    """That of the interpreter that would be used. One that has yet to be fetched is the newest patch."""
+    python = installed(version)
+    return _version_of(python) if python else f"{version}.99"
 
 
 def obtain(version: str, *, offline: bool, processes: Processes, say: Say) -> Path:

@@ -12,6 +12,8 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from mlcompat.envs import recipes
+from mlcompat.envs.markers import holds
+from mlcompat.envs.package_index import Home
 from mlcompat.envs.urls import checked_url
 from mlcompat.errors import UsageError
 from mlcompat.files import digest
@@ -35,7 +37,7 @@ class Request:
     #: The names of the user's own packages, which never come from an index.
     own: tuple[str, ...] = ()
     locations: tuple[tuple[str, str], ...] = ()
-    tied: tuple[str, ...] = ()
+    homes: tuple[Home, ...] = ()
     #: For CUDA: the makers' own index, and what the system must have.
     cuda_index: str = ""
     cuda_needs: tuple[str, ...] = ()
@@ -50,16 +52,20 @@ class Request:
         parts += [f"project {text}" for text in self.loose]
         parts += [f"project python{self.loose_python}"] if self.loose_python else []
         parts += [f"own {name}" for name in self.own]
-        parts += [f"tied {name}" for name in self.tied]
+        parts += [f"tied {home.name}" for home in self.homes]
         parts += ["cuda"] if self.cuda_build else []
         parts += [f"day {self.day}"] if self.day else []
         parts += [f"lock {digest(self.lock_file, self.replaced)}"] if self.lock_file else []
         return without_secrets(" | ".join(parts))
 
-    @cached_property
-    def wheel_urls(self) -> dict[str, str]:
+    def wheel_urls(self, python: str) -> dict[str, str]:
         """The wheels that requirements name by their place, by package."""
-        return urls_in([*self.loose, *self.requires])
+        return urls_in([*self.loose, *self.requires], python)
+
+    @cached_property
+    def all_wheel_urls(self) -> list[str]:
+        """On whichever Python."""
+        return [checked_url(r.url) for r in map(Requirement, [*self.loose, *self.requires]) if r.url]
 
     @property
     def file_name(self) -> str:
@@ -67,9 +73,12 @@ class Request:
         return f"{re.sub(r'[^0-9A-Za-z.+-]', '_', names)[:120]}-{digest(str(self))[:8]}.txt"
 
 
-def urls_in(requirements: Iterable[str]) -> dict[str, str]:
+def urls_in(requirements: Iterable[str], python: str) -> dict[str, str]:
     """The URLs that requirements name, by package."""
-    return {canonicalize_name(r.name): checked_url(r.url) for r in map(Requirement, requirements) if r.url}
+    parsed = [Requirement(text) for text in requirements if "@" in text]
+    return {
+        canonicalize_name(r.name): checked_url(r.url) for r in parsed if r.url and holds(r.marker, python)
+    }
 
 
 def parse_requirement(text: str) -> Requirement:
@@ -123,8 +132,7 @@ def _request_for_lock(target: Locked) -> Request:
         cuda_index="",
         loose=tuple(loose),
         own=tuple(sorted({*request.own, *file.own, *sources} - {*(decided - sources)})),
-        locations=(*file.all_locations(), *request.locations),
-        tied=tuple(name for name in request.tied if name not in decided),
+        locations=(*file.locations, *file.own_indexes, *request.locations),
         lock_file=file,
         replaced=(*replacements, *joined),
     )
@@ -175,7 +183,7 @@ def _request_for_releases(target: Target, releases: list[Release]) -> Request:
         loose_python=target.local.python,
         own=tuple(sorted({*target.local.names, *dict(target.local.unused)})),
         locations=target.local.locations,
-        tied=target.local.tied,
+        homes=target.local.homes,
         cuda_index=next((rule.cuda_index for rule in cuda_rules if rule.cuda_index), ""),
         cuda_needs=tuple(rule.cuda_needs for rule in cuda_rules if rule.cuda_needs),
         day=target.day,

@@ -21,6 +21,7 @@ from mlcompat.envs.listings import File, file_at
 from mlcompat.envs.local_wheels import FileHashes
 from mlcompat.envs.locks import PLATFORM, Lock
 from mlcompat.envs.lockstore import LockStore, Resolved
+from mlcompat.envs.markers import pythons_within
 from mlcompat.envs.request import Request
 from mlcompat.envs.solver import Solution, Solver, Unsolvable, last_day
 from mlcompat.envs.sources import BEST_MATCH, Sources, is_local
@@ -38,12 +39,12 @@ class Resolver:
         self._hashes = FileHashes(settings.cache / "hashes")
         self._paddle_index = settings.paddle_index
         self._committed: dict[Request, Lock | None] = {}
-        self._indexes: dict[tuple[tuple[str, str], ...], Index] = {(): index}
+        self._indexes: dict[tuple[object, ...], Index] = {}
 
     def committed(self, request: Request) -> Lock | None:
         """The lock that comes with mlcompat, unless the user's sources hold other builds."""
         if request not in self._committed:
-            lock, index = committed_lock(request), self._index_with(request.locations)
+            lock, index = committed_lock(request), self._index_with(request)
             self._committed[request] = lock if lock and fits(lock, request, index, self._hashes) else None
         return self._committed[request]
 
@@ -69,7 +70,7 @@ class Resolver:
         return resolved.lock
 
     def sources_to_install(self, request: Request, lock: Lock) -> Sources:
-        sources = self.index_for(request).sources
+        sources = self.index_for(request).sources.on(lock.python)
         # A committed lock knows nothing of the user's indexes. Its hashes make any of them safe.
         return replace(sources, strategy=BEST_MATCH) if lock == committed_lock(request) else sources
 
@@ -90,7 +91,6 @@ class Resolver:
         roots = [_root(release, found, sources) for release, found in pairs]
         with self._solver(request, index, version) as solver:
             solution = solve_around(solver, roots, request.requires, request.loose, day)
-        _check_tied(request, index, solution)
         later = [pin.name for pin in solution.pins if day and solution.days[pin.name] > last_day(day)]
         lock = Lock(str(request), version, PLATFORM, day, solution.pins, tuple(later))
         return Resolved(lock, places, solution.files, _is_settled(request, sources, solution))
@@ -105,7 +105,6 @@ class Resolver:
         with self._solver(request, index, version) as solver:
             solution, forced = pinned.solve_pinned(solver, request, entries, roots)
             pins = tuple(pinned.with_hashes(pin, entries, solver) for pin in solution.pins)
-        _check_tied(request, index, solution)
         lock = Lock(str(request), version, PLATFORM, "", pins, forced=tuple(forced))
         exact = {
             (entry.name, entry.version)
@@ -121,6 +120,7 @@ class Resolver:
         python = pythons.obtain(version, offline=offline, processes=self._processes, say=self._say)
         with tempfile.TemporaryDirectory(prefix="mlcompat-") as folder:
             place = Path(folder).resolve()
+            index = index.using(index.sources.on(version))
             try:
                 yield Solver(index, self._processes, self._hashes, python, place, request.held, request.own)
             except BuildError as error:
@@ -128,18 +128,24 @@ class Resolver:
                     f"The dependencies of {_names(request)} cannot be resolved on Python {version}:\n{error}"
                 ) from error
 
-    def _index_with(self, locations: tuple[tuple[str, str], ...]) -> Index:
-        if locations not in self._indexes:
-            self._indexes[locations] = self._index.using(self._index.sources.including(locations))
-        return self._indexes[locations]
+    def _index_with(self, request: Request, *more: tuple[str, str]) -> Index:
+        """With the places that the request's project and lock name."""
+        file, locations = request.lock_file, (*request.locations, *more)
+        key = (locations, request.homes, file.homes if file else ())
+        if key not in self._indexes:
+            sources = self._index.sources.with_homes(request.homes).including(locations)
+            self._indexes[key] = self._index.using(sources)
+            if file:
+                self._indexes[key] = pinned.index_of(file, self._indexes[key])
+        return self._indexes[key]
 
     def index_for(self, request: Request) -> Index:
         """The user's sources, and the makers' own index where only that has the CUDA build."""
-        index = self._index_with(request.locations)
+        index = self._index_with(request)
         if not request.cuda_index or not index.sources.default or _has_cuda_builds(index, request):
             return index
         url = self._paddle_index or request.cuda_index
-        index = self._index_with((*request.locations, ("--extra-index-url", url)))
+        index = self._index_with(request, ("--extra-index-url", url))
         try:
             _has_cuda_builds(index, request)
         except BuildError as error:
@@ -152,15 +158,6 @@ class Resolver:
 
 def _names(request: Request) -> str:
     return "the lock" if request.lock_file else ",".join(map(str, request.releases))
-
-
-def _check_tied(request: Request, index: Index, solution: Solution) -> None:
-    for pin in solution.pins:
-        if pin.name in request.tied and not index.is_on_first(pin.name):
-            raise BuildError(
-                f"The project takes {pin.name} from an index of its own, which does not have it. "
-                "A package of that name elsewhere may be a stranger's. Check that index and your login."
-            )
 
 
 def _has_cuda_builds(index: Index, request: Request) -> bool:
@@ -193,7 +190,7 @@ def _day_of(index: Index, release: Release, published: Published, python: str) -
     if days or release.wheel:
         return max(days, default="")
     with contextlib.suppress(BuildError):
-        default = index.using(replace(index.sources, first=(), pooled=(), links=()))
+        default = index.using(replace(index.sources, first=(), pooled=(), links=(), homes=()))
         plain = default.find(release.package, Version(release.version).public)
         if plain and (plain.version, plain.distribution) != (published.version, published.distribution):
             return plain.day or ""
@@ -203,7 +200,7 @@ def _day_of(index: Index, release: Release, published: Published, python: str) -
 def _is_settled(request: Request, sources: Sources, solution: Solution) -> bool:
     """Whether nothing on the network can change the solution. A dated index does not change its past."""
     remote = sources.remote_places
-    if sources.torch_backend == "auto" or not all(map(is_local, request.wheel_urls.values())):
+    if sources.torch_backend == "auto" or not all(map(is_local, request.all_wheel_urls)):
         return False
     if not remote:
         return True
@@ -216,8 +213,8 @@ def _is_settled(request: Request, sources: Sources, solution: Solution) -> bool:
     return not undated and last_day(solution.day) < str(datetime.now(timezone.utc).date())
 
 
-def _wheels(request: Request, published: list[Published]) -> list[Published]:
-    return [*published, *(Published("", name, (file_at(url),)) for name, url in request.wheel_urls.items())]
+def _wheels(request: Request, python: str) -> list[File]:
+    return [file_at(url) for url in request.wheel_urls(python).values()]
 
 
 def _usable_pythons(request: Request, published: list[Published]) -> list[str]:
@@ -225,17 +222,20 @@ def _usable_pythons(request: Request, published: list[Published]) -> list[str]:
         python
         for python in pythons.PREFERRED
         if f"{python}.99" in SpecifierSet(request.python)
-        and all(any(file.runs_on(python) for file in p.files) for p in _wheels(request, published))
+        and all(any(file.runs_on(python) for file in p.files) for p in published)
+        and all(file.runs_on(python) for file in _wheels(request, python))
     ]
     if not usable:
-        names = ",".join([*map(str, request.releases), *request.wheel_urls])
+        names = ",".join(
+            [*map(str, request.releases), *(file_at(url).name for url in request.all_wheel_urls)]
+        )
         raise NotHere(f"{names} has no wheel for {PLATFORM} and Python {request.python or '3.8 or newer'}.")
     return usable
 
 
 def _choose_python(request: Request, published: list[Published]) -> str:
     usable = _usable_pythons(request, published)
-    liked = [python for python in usable if f"{python}.99" in SpecifierSet(request.loose_python)]
-    day = max([request.day, *(p.day for p in _wheels(request, published) if p.day)]) or None
+    liked = [python for python in usable if python in pythons_within(SpecifierSet(request.loose_python))]
+    day = max([request.day, *(p.day for p in published if p.day)]) or None
     order = pythons.ranked(liked or usable, day)
     return next((python for python in order if pythons.installed(python)), order[0])

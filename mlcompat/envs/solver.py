@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from pathlib import Path
@@ -11,10 +12,12 @@ from typing import Any
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
+from packaging.version import Version
 
 from mlcompat.envs.index import Index
 from mlcompat.envs.local_wheels import FileHashes, metadata_only
 from mlcompat.envs.locks import LARGE_WHEEL, Pin
+from mlcompat.envs.recipes import package_name
 from mlcompat.envs.sources import FIRST_INDEX, Sources
 from mlcompat.envs.stamps import file_stamp
 from mlcompat.envs.urls import local_path
@@ -32,8 +35,6 @@ class Solution:
     pins: tuple[Pin, ...]
     #: The day on which each package's version first appeared, where the index says.
     days: dict[str, str]
-    #: uv's own text of it, which uv takes back as a preference.
-    pylock: str
     #: Only what existed on this day was used. Empty where there was no such limit.
     day: str
     #: The stamp of each local file in it, by path.
@@ -65,15 +66,61 @@ class Solver:
     overrides: Sequence[str] = ()
     #: Take the oldest release that fits for what is asked for directly.
     lowest: bool = False
+    #: Further requirements of the user's. A pre-release that one of them names may be taken.
+    named: Sequence[str] = ()
+    #: The only other packages that may be pre-releases. None for any where no final release fits.
+    prereleases: Collection[str] | None = None
     #: By package, the versions that uv would take from an index that has no right to it.
     _hidden: dict[str, list[str]] = field(default_factory=dict)
     #: The large local wheels, by the path of the small copy that uv reads in place of each.
     _originals: dict[Path, Path] = field(default_factory=dict)
 
-    def solve(self, wanted: Sequence[str], day: str = "", *, prefer: Solution | None = None) -> Solution:
+    def solve(self, wanted: Sequence[str], day: str = "") -> Solution:
         """With `day`, only what existed then is used. An exact pin may be newer."""
+        solver, solution = self, self._solve_at_homes(wanted, day)
+        # uv takes a pre-release before it goes back on an earlier choice.
+        while unnamed := self._unnamed_prereleases(solution, wanted):
+            solver = replace(solver, held=[*solver.held, *map(self._without_prereleases, unnamed)])
+            try:
+                solution = solver._solve_at_homes(wanted, day)
+            except Unsolvable:
+                if self.prereleases is not None:
+                    raise
+                break
+        return solution
+
+    def _unnamed_prereleases(self, solution: Solution, wanted: Sequence[str]) -> list[Pin]:
+        early = [pin for pin in solution.pins if Version(pin.version).is_prerelease]
+        asked = map(Requirement, [*wanted, *self.held, *self.overrides, *self.named]) if early else ()
+        named = {canonicalize_name(r.name) for r in asked if r.url or r.specifier.prereleases}
+        return [pin for pin in early if pin.name not in {*named, *(self.prereleases or ())}]
+
+    def _without_prereleases(self, pin: Pin) -> str:
+        versions = {
+            pin.version,
+            *(release.version for release in self.index.releases(package_name(pin.name))),
+        }
+        return pin.name + ",".join(f"!={v}" for v in sorted(versions) if Version(v).is_prerelease)
+
+    def _solve_at_homes(self, wanted: Sequence[str], day: str) -> Solution:
+        """uv knows a home only for what is asked for directly. So others are asked for, once they are met."""
+        direct = {canonicalize_name(Requirement(text).name) for text in wanted if self.index.sources.homes}
+        indirect = sorted({home.name for home in self.index.sources.homes} - direct - set(self.excluded))
+        try:
+            solution = self._solve_unhidden(wanted, day, indirect)
+        except Unsolvable as error:
+            mentioned = set(re.findall(r"[a-z0-9-]+", str(error)))
+            for name in sorted(mentioned & direct):
+                self.index.require_at_home(name)
+            if met := [name for name in indirect if name in mentioned]:
+                return self._solve_at_homes([*wanted, *met], day)
+            raise
+        met = [pin.name for pin in solution.pins if pin.name in indirect]
+        return self._solve_at_homes([*wanted, *met], day) if met else solution
+
+    def _solve_unhidden(self, wanted: Sequence[str], day: str, unbuilt: Sequence[str]) -> Solution:
         while True:
-            solution = self._solve_once(wanted, day, prefer)
+            solution = self._solve_once(wanted, day, unbuilt)
             if not self.index.sources.mixes_rules:
                 return solution
             new = [pin for pin in solution.pins if pin.name not in self._hidden]
@@ -81,11 +128,11 @@ class Solver:
             if not any(pin.version in self._hidden[pin.name] for pin in new):
                 return solution
 
-    def _solve_once(self, wanted: Sequence[str], day: str, prefer: Solution | None) -> Solution:
+    def _solve_once(self, wanted: Sequence[str], day: str, unbuilt: Sequence[str]) -> Solution:
+        """The source of the packages `unbuilt` is never run, since it may be a stranger's."""
         pylock = self.folder / "pylock.toml"
+        # uv would prefer the pins of an earlier answer.
         pylock.unlink(missing_ok=True)
-        if prefer:
-            pylock.write_text(prefer.pylock, "utf-8")
         command = [*self._command(wanted, day), f"--output-file={pylock}"]
         sources = self.index.sources
         try:
@@ -95,6 +142,7 @@ class Solver:
                 raise
             # Some old dependencies were only ever published as source. To read one runs its code,
             # so uv must not look at a stranger's package that an extra index hides.
+            command += [f"--only-binary={name}" for name in unbuilt]
             self._run(command, replace(sources, strategy=FIRST_INDEX) if sources.mixes_rules else sources)
         return self._read(pylock, day)
 
@@ -120,13 +168,12 @@ class Solver:
         return command
 
     def _wanted_file(self, wanted: list[str]) -> str:
-        if not self.index.sources.homes:
+        names = {canonicalize_name(r.name) for r in map(Requirement, wanted) if not r.url}
+        if not any(home.name in names for home in self.index.sources.homes):
             return self._file("wanted.in", wanted)
         import tomlkit
 
-        settings = self.index.sources.uv_homes()
-        names = {canonicalize_name(r.name) for r in map(Requirement, wanted) if not r.url}
-        settings["sources"] = {name: home for name, home in settings["sources"].items() if name in names}
+        settings = self.index.sources.uv_homes(names)
         project = {"name": "mlcompat-target", "version": "0", "dependencies": wanted}
         return self._file("pyproject.toml", [tomlkit.dumps({"project": project, "tool": {"uv": settings}})])
 
@@ -142,8 +189,7 @@ class Solver:
         return str(requirement)
 
     def _read(self, pylock: Path, day: str) -> Solution:
-        text = pylock.read_text("utf-8")
-        entries = parse_toml(text, pylock).get("packages", [])
+        entries = parse_toml(pylock.read_text("utf-8"), pylock).get("packages", [])
         days = {entry["name"]: _first_day(entry) for entry in entries}
         stamps: dict[str, str] = {}
         undated = []
@@ -152,7 +198,7 @@ class Solver:
             stamps |= {str(path): file_stamp(path) for path in paths if path}
             if not days[entry["name"]] and not all(paths):
                 undated.append(entry["name"])
-        return Solution(tuple(map(self._pin, entries)), days, text, day, stamps, tuple(undated))
+        return Solution(tuple(map(self._pin, entries)), days, day, stamps, tuple(undated))
 
     def _pin(self, entry: dict[str, Any]) -> Pin:
         files = _files(entry)

@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 from mlcompat.envs.connection import Connection, find_connection
+from mlcompat.envs.package_index import Home, PackageIndex
 from mlcompat.envs.pip_settings import read_pip_settings
+from mlcompat.envs.pyproject import homes_of, nearest_project
 from mlcompat.envs.stamps import index_stamp, links_stamp
 from mlcompat.envs.urls import as_url, local_path, split_urls, without_login
-from mlcompat.envs.uv_settings import PackageIndex, is_true, read_uv_settings
+from mlcompat.envs.uv_settings import is_true, read_uv_settings
 from mlcompat.files import digest
 from mlcompat.settings import Settings
 
 FIRST_INDEX, BEST_MATCH = "first-index", "unsafe-best-match"
-#: Among locations, it stands before a package's name, a space and its index, which is empty for the default.
-HOME = "--home"
 
 
 @dataclass(frozen=True)
@@ -34,62 +34,84 @@ class Sources:
     #: uv's `index-strategy`, where one is set. It then holds for all indexes.
     strategy: str = ""
     torch_backend: str = ""
+    #: Whether mlcompat itself was given the backend. uv's setting does not change what a lock states.
+    backend_overrules_locks: bool = False
     offline: bool = False
     connection: Connection = field(default_factory=Connection)
-    #: The packages that a lock takes from one index alone.
-    homes: tuple[tuple[str, PackageIndex], ...] = ()
+    #: The packages that the project or a lock takes from one index alone.
+    homes: tuple[Home, ...] = ()
 
     def including(self, locations: Sequence[tuple[str, str]]) -> Sources:
         """With the places that a project's files name, as (option, URL).
 
-        The options are pip's, and `--index` and `--flat-index` for one that is asked first.
+        The options are pip's, and `--index` for one that is asked first unless uv's settings say otherwise.
         """
         sources = self
-        # An index that uv's settings describe keeps its name, and so its login.
-        described = {index.url: index for index in (*self.explicit, *self.first)}
         for option, location in locations:
-            if option in (HOME, "--no-index"):
+            if option == "--no-index":
                 continue
             url = as_url(location)
-            index = described.get(url, PackageIndex(url))
+            index = self._described(PackageIndex(url))
             if option == "--index-url":
                 sources = replace(sources, default=index)
-            elif option in ("--index", "--flat-index"):
-                # A lock does not say that its index is only a list of files.
-                is_flat = option == "--flat-index" or url in self.links or _holds_wheels(url)
-                index = replace(index, flat=index.flat or is_flat)
-                sources = replace(sources, first=tuple(dict.fromkeys([*sources.first, index])))
             elif option == "--find-links":
                 sources = replace(sources, links=(*sources.links, url))
-            elif index not in sources.indexes:
+            elif option == "--index" and index not in (*self.explicit, self.default):
+                sources = replace(sources, first=tuple(dict.fromkeys([*sources.first, index])))
+            elif option == "--extra-index-url" and index not in sources.indexes:
                 sources = replace(sources, pooled=(*sources.pooled, index))
         if ("--no-index", "") in locations:
             return replace(sources, default=None, first=(), pooled=())
-        for name, _, url in (text.partition(" ") for option, text in locations if option == HOME):
-            if home := next((i for i in sources.first if url and i.url == as_url(url)), sources.default):
-                sources = replace(sources, homes=(*sources.homes, (name, home)))
         return sources
+
+    def with_homes(self, homes: Sequence[Home], instead_of: Collection[str] = ()) -> Sources:
+        """They replace those of the same names, and those of the packages `instead_of`."""
+        replaced = {*instead_of, *(home.name for home in homes)}
+        found = [home for home in self.homes if home.name not in replaced]
+        for home in homes:
+            if index := self._described(home.index) if home.index.url else self.default:
+                found.append(replace(home, index=index))
+        return replace(self, homes=tuple(found))
+
+    def _described(self, index: PackageIndex) -> PackageIndex:
+        """The index as the user's settings describe it, with its login, its name and its format."""
+        known = [*self.explicit, *self.indexes, *(home.index for home in self.homes)]
+        same = [other for other in known if other.address == index.address]
+        # As in uv, `UV_INDEX=NAME=URL` is a mirror for the project's index of that name.
+        same = [other for other in self.indexes if index.name and other.name == index.name] or same
+        with_login = [other for other in same if other.url != without_login(other.url)]
+        # A lock does not say that its index is only a list of files.
+        is_flat = index.flat or index.url in self.links or _holds_wheels(index.url)
+        return next(iter([*with_login, *same]), replace(index, flat=is_flat))
+
+    def on(self, python: str) -> Sources:
+        """With only the homes that hold on that Python."""
+        return replace(self, homes=tuple(home for home in self.homes if python in home.pythons))
+
+    def indexes_of(self, name: str) -> list[PackageIndex]:
+        """The package's homes, of which each Python has one at most. Empty where it has none."""
+        return list(dict.fromkeys(home.index for home in self.homes if home.name == name))
 
     def for_package(self, name: str) -> Sources:
         """Sources that give the package from its home. What builds it may come from the default."""
-        home = dict(self.homes).get(name)
-        if not home:
+        homes = self.indexes_of(name)
+        if not homes:
             return self
-        first = () if home == self.default else (home,)
+        first = () if homes[0] == self.default else (homes[0],)
         return replace(self, first=first, pooled=(), strategy=FIRST_INDEX, homes=())
 
-    def uv_homes(self) -> dict[str, Any]:
-        """The homes as the `[tool.uv]` of a project, which is the only way to tell them to uv."""
+    def uv_homes(self, names: Collection[str]) -> dict[str, Any]:
+        """Their homes as the `[tool.uv]` of a project, which is the only way to tell them to uv."""
         from pypi_simple import PYPI_SIMPLE_ENDPOINT
 
-        indexes = dict.fromkeys(home for _, home in self.homes)
+        homes = [home for home in self.homes if home.name in names]
         named = {
             index: replace(index, name=index.name or f"home{number}", url=index.url or PYPI_SIMPLE_ENDPOINT)
-            for number, index in enumerate(indexes)
+            for number, index in enumerate(dict.fromkeys(home.index for home in homes))
         }
         return {
             "index": [{**_uv_entry(index), "explicit": True} for index in named.values()],
-            "sources": {name: {"index": named[home].name} for name, home in self.homes},
+            "sources": {home.name: {"index": named[home.index].name} for home in homes},
         }
 
     @property
@@ -99,8 +121,9 @@ class Sources:
 
     @property
     def places(self) -> list[PackageIndex]:
-        """The indexes, and each of `links` as a flat one."""
-        return [*self.indexes, *(PackageIndex(link, flat=True) for link in self.links)]
+        """The indexes, the homes, and each of `links` as a flat index."""
+        links = [PackageIndex(link, flat=True) for link in self.links]
+        return list(dict.fromkeys([*self.indexes, *links, *(home.index for home in self.homes)]))
 
     @property
     def remote_places(self) -> list[PackageIndex]:
@@ -121,7 +144,7 @@ class Sources:
     def identity(self) -> str:
         """Names all of it that can change a lock. A new password cannot."""
         places = [(without_login(place.url), place.flat, place.ignored) for place in self.places]
-        homes = [(name, without_login(home.url)) for name, home in self.homes]
+        homes = [(home.name, home.index.address, home.pythons) for home in self.homes]
         rules = (self.strategy, self.torch_backend, *homes)
         return digest(places, len(self.first), len(self.links), *rules)
 
@@ -181,7 +204,7 @@ def _uv_entry(index: PackageIndex) -> dict[str, Any]:
 
 
 def find_sources(settings: Settings) -> Sources:
-    uv, pip = read_uv_settings(), read_pip_settings()
+    uv, pip = read_uv_settings(settings.folder.resolve()), read_pip_settings()
     default: PackageIndex | None = PackageIndex(pip["index-url"] and as_url(pip["index-url"]))
     pooled = [PackageIndex(as_url(url)) for url in split_urls(pip["extra-index-url"])]
     if is_true(pip["no-index"]) or uv.no_index:
@@ -190,7 +213,7 @@ def find_sources(settings: Settings) -> Sources:
         uv.default, uv.extra = None, []
     links = [*map(as_url, settings.find_links), *uv.links, *map(as_url, split_urls(pip["find-links"]))]
     default = PackageIndex(as_url(settings.index_url)) if settings.index_url else uv.default or default
-    return Sources(
+    sources = Sources(
         default=default,
         first=_usable(uv.extra, default),
         pooled=_usable(pooled, default),
@@ -198,9 +221,12 @@ def find_sources(settings: Settings) -> Sources:
         explicit=tuple(uv.explicit),
         strategy=uv.strategy,
         torch_backend=settings.torch_backend or uv.torch_backend,
+        backend_overrules_locks=bool(settings.torch_backend),
         offline=settings.offline or uv.offline,
         connection=find_connection(uv, pip),
     )
+    project = nearest_project(settings.folder.resolve())
+    return sources.with_homes(homes_of(project)) if project else sources
 
 
 def _usable(indexes: Iterable[PackageIndex], default: PackageIndex | None) -> tuple[PackageIndex, ...]:

@@ -10,19 +10,14 @@ import tempfile
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from mlcompat.envs.sources import Sources
 from mlcompat.errors import BuildError
 from mlcompat.secrets import without_secrets
+from mlcompat.tool_variables import tool_variables
 
-# These would change what a lock means. The index settings among them are in `Sources`.
-_IGNORED = (
-    *("UV_CONSTRAINT", "UV_OVERRIDE", "UV_EXCLUDE", "UV_EXCLUDE_NEWER", "UV_RESOLUTION", "UV_PRERELEASE"),
-    *("UV_PYTHON", "UV_SYSTEM_PYTHON", "UV_NO_CACHE", "UV_LINK_MODE", "UV_COMPILE_BYTECODE", "UV_VENV_SEED"),
-    *("UV_NO_VERIFY_HASHES", "UV_REQUIRE_HASHES", "UV_NO_BINARY", "UV_VENV_CLEAR", "UV_WORKING_DIR"),
-    *("UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_INDEX", "UV_EXTRA_INDEX_URL", "UV_FIND_LINKS"),
-    *("UV_INDEX_STRATEGY", "UV_TORCH_BACKEND", "VIRTUAL_ENV", "PYTHONPATH"),
-)
+if TYPE_CHECKING:
+    from mlcompat.envs.sources import Sources
 
 
 class Processes:
@@ -97,7 +92,7 @@ class Processes:
     ) -> str:
         """Without `sources`, uv reads the user's own settings. That is for jobs that need no index."""
         cache.mkdir(parents=True, exist_ok=True)
-        variables = {name: value for name, value in os.environ.items() if name not in _IGNORED}
+        variables = tool_variables()
         variables.setdefault("UV_HTTP_TIMEOUT", "180")
         command = [_program(), *arguments, f"--cache-dir={cache}", "--color=never", "--quiet"]
         if named := variables.get("UV_CONFIG_FILE"):

@@ -8,7 +8,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from mlcompat.envs.package_index import PackageIndex, index_from
 from mlcompat.envs.pip_settings import config_folders
+from mlcompat.envs.pyproject import nearest_project, settings_of, workspace_root
 from mlcompat.envs.urls import as_url, split_urls
 from mlcompat.errors import UsageError
 from mlcompat.files import read_toml
@@ -18,21 +20,6 @@ _CONNECTION = (
     *("native-tls", "system-certs", "allow-insecure-host", "keyring-provider"),
     *("http-proxy", "https-proxy", "no-proxy", "concurrent-downloads"),
 )
-
-
-@dataclass(frozen=True)
-class PackageIndex:
-    """One `[[index]]` of uv."""
-
-    #: Empty for the index that uv and pip use by default.
-    url: str = ""
-    #: It selects the variables that hold the login.
-    name: str = ""
-    #: One page or folder that lists the files of all packages.
-    flat: bool = False
-    #: HTTP statuses that mean "no such package".
-    ignored: tuple[int, ...] = ()
-    authenticate: str = "auto"
 
 
 @dataclass
@@ -55,7 +42,7 @@ class UvSettings:
         if "index-url" in table:
             self.default = PackageIndex(as_url(table["index-url"], base))
         for entry in table.get("index", []):
-            index = _index_of(entry, base)
+            index = index_from(entry, base)
             if entry.get("default"):
                 self.default = index
             elif entry.get("explicit"):
@@ -91,9 +78,10 @@ def is_true(text: str) -> bool:
     return text.lower() in ("1", "true", "yes", "on")
 
 
-def read_uv_settings() -> UvSettings:
+def read_uv_settings(folder: Path) -> UvSettings:
+    """As uv would read them, if it ran in `folder`."""
     settings = UvSettings()
-    for path in _files():
+    for path in _files(folder):
         table = _table_in(path)
         try:
             settings.add_table(table, path.parent)
@@ -106,16 +94,6 @@ def read_uv_settings() -> UvSettings:
     return settings
 
 
-def _index_of(entry: dict[str, Any], base: Path) -> PackageIndex:
-    return PackageIndex(
-        url=as_url(entry["url"], base),
-        name=entry.get("name", ""),
-        flat=entry.get("format") == "flat",
-        ignored=tuple(entry.get("ignore-error-codes", ())),
-        authenticate=entry.get("authenticate", "auto"),
-    )
-
-
 def _named_index(text: str) -> PackageIndex:
     """From `URL` or `NAME=URL`."""
     if named := re.fullmatch(r"([\w.-]+)=(.+)", text):
@@ -123,17 +101,23 @@ def _named_index(text: str) -> PackageIndex:
     return PackageIndex(as_url(text))
 
 
-def _files() -> list[Path]:
+def _files(start: Path) -> list[Path]:
     """Weakest first."""
     if named := os.environ.get("UV_CONFIG_FILE"):
         return [Path(named).absolute()]
     if is_true(os.environ.get("UV_NO_CONFIG", "")):
         return []
-    shared = [Path("/etc/uv/uv.toml"), *(folder / "uv" / "uv.toml" for folder in config_folders())]
-    found = [path for path in shared if path.is_file()]
-    for folder in (Path.cwd(), *Path.cwd().parents):
+    *system, own = [Path("/etc/uv/uv.toml"), *(folder / "uv" / "uv.toml" for folder in config_folders())]
+    if is_true(os.environ.get("UV_NO_SYSTEM_CONFIG", "")):
+        system = []
+    found = [path for path in (*system, own) if path.is_file()]
+    # A member of a workspace has its root's settings, and none of its own.
+    project = nearest_project(start)
+    if project and "project" in settings_of(project):
+        start = workspace_root(project)
+    for folder in (start, *start.parents):
         for path in (folder / "uv.toml", folder / "pyproject.toml"):
-            if path.is_file() and _table_in(path):
+            if path.is_file() and _table_in(path) is not None:
                 return [*found, path]
     return found
 
@@ -143,4 +127,4 @@ def _table_in(path: Path) -> Any:
     if path.name != "pyproject.toml":
         return table
     tools = table.get("tool")
-    return tools.get("uv", {}) if isinstance(tools, dict) else {}
+    return tools.get("uv") if isinstance(tools, dict) else None

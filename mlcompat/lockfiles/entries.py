@@ -2,62 +2,37 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Callable, Collection, Iterable
 from urllib.parse import urlsplit
 
-from packaging.markers import Marker
 from packaging.requirements import Requirement
-from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name, parse_wheel_filename
 from packaging.version import Version
 
 from mlcompat.envs.listings import file_at
-from mlcompat.envs.pythons import PREFERRED
+from mlcompat.envs.markers import pythons_where
+from mlcompat.envs.pyproject import NEEDED_GROUPS
 from mlcompat.envs.urls import checked_url
 from mlcompat.targets.lock_file import LockEntry
 
-#: The extras and groups whose packages must be installed. Those of others are, where this machine can.
-NEEDED_GROUPS = ("main", "default", "dev", "test", "tests", "testing")
-_PYPI_HOSTS = ("pypi.org", "files.pythonhosted.org")
+_PYPI_HOSTS = ("pypi.org", "pypi.python.org", "files.pythonhosted.org")
 
 
-def pythons_where(marker: Marker | None, **facts: Any) -> tuple[str, ...]:
-    """The Pythons on which the marker holds on this machine."""
-    if marker is None:
-        return PREFERRED
-
-    def holds(python: str) -> bool:
-        versions = {"python_version": python, "python_full_version": f"{python}.99"}
-        return marker.evaluate({**versions, "extra": "", **facts})
-
-    return tuple(filter(holds, PREFERRED))
-
-
-def pythons_within(specifier: SpecifierSet | None) -> tuple[str, ...]:
-    """A patch release in the specifier, as in `==3.11.7`, stands for its whole series."""
-    if specifier is None:
-        return PREFERRED
-    named = {clause.version for clause in specifier}
-
-    def is_allowed(python: str) -> bool:
-        patches = [version for version in named if version.startswith(f"{python}.") and "*" not in version]
-        return any(version in specifier for version in (f"{python}.0", f"{python}.99", *patches))
-
-    return tuple(filter(is_allowed, PREFERRED))
-
-
-def entry_for(text: str, hashes: Iterable[str] = ()) -> LockEntry:
-    """The entry for a requirement: pinned, a wheel's URL, or neither."""
+def entry_for(text: str, hashes: Iterable[str] = (), file_name: str = "") -> LockEntry:
+    """The entry for a requirement: pinned, a wheel's URL, or neither. A lock may state the wheel's name."""
     requirement = Requirement(text)
     pythons, requirement.marker = pythons_where(requirement.marker), None
     exact = [c.version for c in requirement.specifier if c.operator in ("==", "===") and "*" not in c.version]
     version = str(Version(exact[0])) if exact else ""
     if requirement.url:
         requirement.url = checked_url(requirement.url)
-        version = str(parse_wheel_filename(file_at(requirement.url).name)[1])
+        in_url = file_at(requirement.url).name
+        version = str(parse_wheel_filename(file_name or in_url)[1])
+        file_name = "" if file_name == in_url else file_name
     name = canonicalize_name(requirement.name)
-    return LockEntry(name, str(requirement), version, tuple(sorted(hashes)), pythons=pythons)
+    return LockEntry(
+        name, str(requirement), version, tuple(sorted(hashes)), pythons=pythons, file_name=file_name
+    )
 
 
 def is_pypi(url: str) -> bool:
@@ -68,3 +43,34 @@ def is_pypi(url: str) -> bool:
 def index_at(url: str) -> str:
     """What `LockEntry.index` holds for it."""
     return "" if not url or is_pypi(url) else checked_url(url)
+
+
+def preference(name: str) -> tuple[bool, bool]:
+    """Of extras or groups that rule each other out, the one that sorts first by this is installed."""
+    return name not in NEEDED_GROUPS, "cpu" not in name
+
+
+def left_out(kind: str, name: str) -> str:
+    return f"the {kind} {name} is left out, as it conflicts with another"
+
+
+def fitting_extras(
+    extras: Iterable[str], selects: Callable[[Collection[str]], set[tuple[str, str, int]]]
+) -> list[str]:
+    """As many extras as go together, for a lock that shows its conflicts only in its markers.
+
+    `selects` gives what some extras install, as (Python, name, the package's place in the lock).
+    """
+
+    def doubles(selected: set[tuple[str, str, int]]) -> int:
+        return len(selected) - len({(python, name) for python, name, _ in selected})
+
+    chosen: list[str] = []
+    plain = before = selects(chosen)
+    for extra in sorted(extras, key=preference):
+        after = selects([*chosen, extra])
+        # Only an extra that is preferred may replace what an install with no extra has.
+        replaced = before - after - (set() if all(preference(extra)) else plain)
+        if not replaced and doubles(after) <= doubles(before):
+            chosen, before = [*chosen, extra], after
+    return chosen

@@ -2,106 +2,216 @@
 
 from __future__ import annotations
 
-import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator
 from dataclasses import replace
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
 
-from packaging.markers import Marker
-from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
+from packaging.version import Version
 
-from mlcompat.envs.pythons import PREFERRED
-from mlcompat.lockfiles.entries import NEEDED_GROUPS, entry_for, index_at, pythons_where, pythons_within
-from mlcompat.projects.declared import poetry_bounds
+from mlcompat.envs import poetry
+from mlcompat.envs.listings import file_at
+from mlcompat.envs.poetry import Table
+from mlcompat.envs.pyproject import NEEDED_GROUPS
+from mlcompat.files import parse_toml
+from mlcompat.lockfiles.entries import entry_for, fitting_extras, index_at, left_out
+from mlcompat.lockfiles.places import Place
 from mlcompat.targets.lock_file import LockEntry, LockFile
 
-_Table = dict[str, Any]
+#: As (Python, name, the package's place in the lock).
+_Selected = set[tuple[str, str, int]]
 
 
-def read_poetry_lock(table: _Table, folder: Path) -> LockFile:
+def read_poetry_lock(table: Table, place: Place) -> LockFile:
     packages, metadata = table.get("package", []), table["metadata"]
-    extras = [canonicalize_name(name) for name in table.get("extras", {})]
-    # Before Poetry 2, only the packages that need one say where it is needed.
-    reached = None if any("groups" in package for package in packages) else _reached(packages)
-    entries = []
-    for package in packages:
-        entry = _entry(package, metadata.get("files", {}), folder)
-        pythons = _marked(package, extras) if reached is None else reached[id(package)]
-        groups = package.get("groups", ["main"])
-        optional = package.get("optional", False) or not set(groups) & set(NEEDED_GROUPS)
-        entries.append(replace(entry, pythons=tuple(p for p in PREFERRED if p in pythons), optional=optional))
-    return LockFile(tuple(entries), _pythons(metadata.get("python-versions", "*")))
+    pythons = poetry.pythons_allowed(metadata.get("python-versions", "*"))
+    entries = [_entry(package, metadata.get("files", {}), place) for package in packages]
+    extras = [str(canonicalize_name(name)) for name in table.get("extras", {})]
+    graph = _Graph(table, pythons, _project_beside(place))
+    is_marked = any("groups" in package for package in packages)
+    selects = partial(_by_markers, packages, pythons, graph) if is_marked else graph.selects
+    chosen = fitting_extras(extras, selects)
+    selected = selects(chosen)
+    needed = {number for *_, number in selects(set(chosen) & set(NEEDED_GROUPS), NEEDED_GROUPS)}
+    for number, entry in enumerate(entries):
+        on = tuple(python for python in pythons if (python, entry.name, number) in selected)
+        entries[number] = replace(entry, pythons=on, optional=number not in needed)
+    notes = [left_out("extra", name) for name in extras if name not in chosen]
+    return LockFile(tuple(entries), pythons, notes=tuple(notes))
 
 
-def _entry(package: _Table, files_by_name: _Table, folder: Path) -> LockEntry:
-    name, source = str(canonicalize_name(package["name"])), package.get("source", {})
+def _entry(package: Table, files_by_name: Table, place: Place) -> LockEntry:
+    name, source = _name(package), package.get("source", {})
     files = package.get("files") or files_by_name.get(package["name"], [])
     hashes = [file["hash"] for file in files]
     kind, url = source.get("type", "legacy"), source.get("url", "")
     if kind == "legacy":
         return replace(entry_for(f"{name}=={package['version']}", hashes), index=index_at(url))
     if kind == "directory":
-        return LockEntry(name, source=str((folder / url).resolve()))
+        return LockEntry(name, source=str(place.tree.code_at(place.beside(url)).resolve()))
     if kind == "git":
-        url = f"git+{url}@{source['resolved_reference']}"
+        # Poetry also takes git's short form for SSH, and Poetry 1.0 wrote the commit as the reference.
+        url = url if "://" in url else f"ssh://{url.replace(':', '/', 1)}"
+        url = f"git+{url.removeprefix('git+')}@{source.get('resolved_reference') or source['reference']}"
     elif kind == "file":
-        url = (folder / url).resolve().as_uri()
-    if url.endswith(".whl"):
+        url = place.tree.on_disk(place.beside(url)).as_uri()
+    if file_at(url).name.endswith(".whl"):
         return entry_for(f"{name} @ {url}", hashes)
     inner = source.get("subdirectory")
     return LockEntry(name, source=f"{url}#subdirectory={inner}" if inner else url)
 
 
-def _marked(package: _Table, extras: list[Any]) -> set[str]:
-    """The Pythons on which some group needs the package, with or without any one extra."""
-    markers = package.get("markers", {})
-    if isinstance(markers, dict):
-        texts = [markers.get(group, "") for group in package.get("groups", ["main"])]
-    else:
-        texts = [markers]
-    return {python for text in texts for extra in ("", *extras) for python in _where(text, extra)}
+def _name(package: Table) -> str:
+    return canonicalize_name(package["name"])
 
 
-def _where(marker: str, extra: str = "") -> tuple[str, ...]:
-    return pythons_where(Marker(marker) if marker else None, extra=extra)
+def _project_beside(place: Place) -> Table:
+    path = place.beside("pyproject.toml")
+    if not place.tree.has(path):
+        return {}
+    return dict(
+        parse_toml(place.tree.read(path), Path(place.tree.name_of(path))).get("tool", {}).get("poetry", {})
+    )
 
 
-def _reached(packages: list[_Table]) -> dict[int, set[str]]:
-    """By each package's id, the Pythons on which the project or a package that is needed asks for it."""
-    asked_for = {canonicalize_name(name) for package in packages for name in package.get("dependencies", {})}
-    reached: dict[int, set[str]] = {id(package): set() for package in packages}
-    for python in PREFERRED:
-        # Of several releases the newest comes last, and wins.
-        usable = [p for p in packages if python in _pythons(p.get("python-versions", "*"))]
-        by_name = {canonicalize_name(package["name"]): package for package in usable}
-        waiting = [name for name in by_name if name not in asked_for]
-        while waiting:
-            package = by_name.get(waiting.pop())
-            if package and python not in reached[id(package)]:
-                reached[id(package)].add(python)
-                waiting += map(canonicalize_name, _needs(package, python))
-    return reached
+def _by_markers(
+    packages: list[Table],
+    pythons: tuple[str, ...],
+    graph: _Graph,
+    extras: Collection[str],
+    groups: Collection[str] | None = None,
+) -> _Selected:
+    """From Poetry 2 on, each package says where it is needed."""
+    found = defaultdict(set)
+    for number, package in enumerate(packages):
+        markers = package.get("markers", {})
+        for group in package.get("groups", ["main"]):
+            choice = {"markers": markers.get(group, "") if isinstance(markers, dict) else markers}
+            for python in pythons if groups is None or group in groups else ():
+                if poetry.applies(choice, python, extras):
+                    found[python, _name(package)].add(number)
+    # Poetry often drops the extras from the markers of exclusive builds. The project still states them.
+    walked = graph.selects(extras) if any(len(numbers) > 1 for numbers in found.values()) else set()
+    return {
+        (*key, max(numbers, key=lambda number: ((*key, number) in walked, _liking(packages[number]))))
+        for key, numbers in found.items()
+    }
 
 
-def _needs(package: _Table, python: str) -> list[str]:
-    """Poetry lists an optional dependency only where something asks for its extra."""
-    extras = ["", *package.get("extras", {})]
-    names = []
-    for name, wanted in package.get("dependencies", {}).items():
-        choices = wanted if isinstance(wanted, list) else [wanted]
-        markers = [choice.get("markers", "") if isinstance(choice, dict) else "" for choice in choices]
-        if any(python in _where(marker, extra) for marker in markers for extra in extras):
-            names.append(name)
-    return names
+def _liking(package: Table) -> tuple[bool, Version]:
+    """Of releases that fit equally, the CPU's build is taken, or else the newest."""
+    return package["version"].endswith("+cpu"), Version(package["version"])
 
 
-def _pythons(bounds: str) -> tuple[str, ...]:
-    """Poetry writes `^3.9`, and joins choices with `||`."""
-    allowed: set[str] = set()
-    for choice in re.split(r"\|+", bounds):
-        clauses = re.findall(r"[<>=!~^]*\s*[\d*][\w.*]*", choice)
-        # `>=3.6.*` is no valid specifier, but old packages declared it.
-        clauses = [re.sub(r"^([<>].*)\.\*$", r"\1", clause) for clause in clauses]
-        allowed.update(pythons_within(SpecifierSet(",".join(filter(None, map(poetry_bounds, clauses))))))
-    return tuple(python for python in PREFERRED if python in allowed)
+class _Graph:
+    """What the project asks for, and what each package asks for in turn. Before Poetry 2 there is no more."""
+
+    def __init__(self, table: Table, pythons: tuple[str, ...], project: Table) -> None:
+        self._packages: list[Table] = table.get("package", [])
+        self._pythons, self._groups = pythons, poetry.groups_in(project)
+        self._extras = _extras_of(table)
+        self._numbers = defaultdict(list)
+        for number, package in enumerate(self._packages):
+            self._numbers[_name(package)].append(number)
+
+    @cached_property
+    def _undeclared(self) -> list[str]:
+        """What the project must also ask for, as its pyproject.toml is absent or of another revision."""
+        declared = {name for group in self._groups.values() for name, _ in poetry.choices_in(group)}
+        needs: dict[str, set[str]] = {name: set() for name in self._numbers}
+        for package in self._packages:
+            needs[_name(package)] |= needs.keys() & map(canonicalize_name, package.get("dependencies", {}))
+
+        def reach(names: set[str]) -> set[str]:
+            found = set(names)
+            while names := {need for name in names for need in needs[name]} - found:
+                found |= names
+            return found
+
+        reached = reach(declared & needs.keys())
+        below = {name: reach({name}) for name in needs if name not in reached}
+        # Packages that need each other, as torch 2.0 and triton do, are at the top together.
+        return [
+            name for name in below if all(other in below[name] for other in below if name in below[other])
+        ]
+
+    def selects(self, extras: Collection[str], groups: Collection[str] | None = None) -> _Selected:
+        return {
+            (python, name, number)
+            for python in self._pythons
+            for name, number in self._walk(list(self._roots(python, extras, groups)), python).items()
+        }
+
+    def _roots(
+        self, python: str, extras: Collection[str], groups: Collection[str] | None
+    ) -> Iterator[tuple[str, Table]]:
+        for group, dependencies in self._groups.items():
+            if groups is None or group in groups:
+                yield from _applying(dependencies, self._extras, extras, python)
+        for name in self._undeclared:
+            package = self._packages[self._numbers[name][-1]]
+            if groups is None or not package.get("optional"):
+                yield name, {"extras": list(package.get("extras", {}))}
+
+    def _walk(self, roots: list[tuple[str, Table]], python: str) -> dict[str, int]:
+        """By name, the place of each package that is needed."""
+        asked: dict[str, list[Table]] = defaultdict(list)
+        while True:
+            chosen: dict[str, int] = {}
+            waiting, known = list(roots), sum(map(len, asked.values()))
+            while waiting:
+                name, choice = waiting.pop()
+                if choice not in asked[name]:
+                    asked[name].append(choice)
+                if name not in chosen and (number := self._best(name, asked[name], python)) is not None:
+                    chosen[name], package = number, self._packages[number]
+                    extras = {
+                        canonicalize_name(e) for choice in asked[name] for e in choice.get("extras", ())
+                    }
+                    waiting += _applying(package.get("dependencies", {}), _extras_of(package), extras, python)
+            # What was asked of a package after it was chosen may change the choice.
+            if known == sum(map(len, asked.values())):
+                return chosen
+
+    def _best(self, name: str, asked: list[Table], python: str) -> int | None:
+        """Of the package's locked releases, one that meets most of what is asked."""
+        numbers = [
+            number
+            for number in self._numbers.get(name, ())
+            if python in poetry.pythons_allowed(self._packages[number].get("python-versions", "*"))
+        ]
+
+        def rank(number: int) -> tuple[int, object]:
+            package = self._packages[number]
+            return sum(_meets(package, choice) for choice in asked), _liking(package)
+
+        return max(numbers, key=rank) if numbers[1:] else next(iter(numbers), None)
+
+
+def _extras_of(table: Table) -> dict[str, set[str]]:
+    """By extra, the names that it asks for. A lock lists them as in `requests[socks] (>=2)`."""
+    return {
+        canonicalize_name(extra): {canonicalize_name(text.replace("[", " ").split()[0]) for text in texts}
+        for extra, texts in table.get("extras", {}).items()
+    }
+
+
+def _applying(
+    dependencies: Table, offered: dict[str, set[str]], extras: Collection[str], python: str
+) -> Iterator[tuple[str, Table]]:
+    in_extras = {name for extra in extras for name in offered.get(extra, ())}
+    for name, choice in poetry.choices_in(dependencies):
+        if (name in in_extras or not choice.get("optional")) and poetry.applies(choice, python, extras):
+            yield name, choice
+
+
+def _meets(package: Table, choice: Table) -> bool:
+    source = package.get("source", {})
+    if place := choice.get("url") or choice.get("git") or choice.get("path"):
+        return bool(place == source.get("url"))
+    if "source" in choice and choice["source"].lower() != source.get("reference", "pypi").lower():
+        return False
+    specifiers = poetry.specifiers(choice.get("version", "*"))
+    return any(specifier.contains(package["version"], prereleases=True) for specifier in specifiers)

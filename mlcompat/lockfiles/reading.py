@@ -41,7 +41,7 @@ def read_lock(place: Place) -> LockFile:
     """Raises UsageError for a file that is broken, foreign or empty."""
     if _FOREIGN.fullmatch(place.path.name):
         raise _foreign(place)
-    text = place.read(place.path)
+    text = place.tree.read(place.path)
     if conflict := _CONFLICT.search(text):
         line = text.count("\n", 0, conflict.start()) + 1
         raise UsageError(f"{place}:{line}: it holds a merge conflict. Write the lock again with its tool.")
@@ -73,13 +73,13 @@ def _read(place: Place, text: str) -> LockFile:
 
 
 def _read_toml(place: Place, text: str, table: dict[str, Any]) -> LockFile:
-    name, folder = place.path.name, place.path.parent
+    name = place.path.name
     if "lock-version" in table or "pylock" in name:
-        return read_pylock(table, folder)
+        return read_pylock(table, place)
     if "content-hash" in table.get("metadata", {}) or "poetry" in name:
-        return read_poetry_lock(table, folder)
+        return read_poetry_lock(table, place)
     if "requires-python" in table or name.startswith("uv"):
-        return read_uv_lock(text, table, folder)
+        return read_uv_lock(text, table, place)
     raise _foreign(place)
 
 
@@ -90,7 +90,7 @@ def _foreign(place: Place) -> UsageError:
 def _best_first(allowed: tuple[str, ...], place: Place) -> tuple[str, ...]:
     """The project's own Python, then the one that mlcompat runs on, then others that are installed."""
     named = place.path.with_name(".python-version")
-    found = re.search(r"3\.\d+", place.read(named)) if place.has(named) else None
+    found = re.search(r"3\.\d+", place.tree.read(named)) if place.tree.has(named) else None
     own = found[0] if found else ""
 
     def rank(python: str) -> tuple[bool, ...]:

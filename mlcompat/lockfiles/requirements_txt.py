@@ -4,31 +4,31 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name
-
 from mlcompat.envs.pythons import PREFERRED
 from mlcompat.lockfiles.entries import entry_for
 from mlcompat.lockfiles.places import Place
 from mlcompat.projects.own_packages import names_of
-from mlcompat.projects.requirements import Wanted
+from mlcompat.projects.requirements import Wanted, constrained
 from mlcompat.targets.lock_file import LockEntry, LockFile
 
 
 def read_requirements(place: Place) -> LockFile:
-    wanted = Wanted(read=place.read)
+    wanted = Wanted(tree=place.tree)
     wanted.add_file(place.path)
     entries = []
     for requirement in wanted.packages:
-        hashes = wanted.hashes.get(str(requirement), ())
-        entries.append(entry_for(_constrained(requirement, wanted.constraints), hashes))
+        for text in map(str, constrained(requirement, wanted.constraints)):
+            entries.append(
+                entry_for(text, wanted.hashes.get(str(requirement)) or wanted.hashes.get(text, ()))
+            )
     own: list[str] = []
     for source in wanted.sources:
         # `-e .` is the project itself, which `test` lays over any target.
-        if Path(source.place) in place.path.resolve().parents:
+        if Path(source.place) in (*place.path.resolve().parents, wanted.working_folder.resolve()):
             own += names_of(Path(source.place))
         else:
-            entries.append(LockEntry("", source=source.place))
+            extras = tuple(sorted(source.extras))
+            entries.append(LockEntry("", source=source.place, pythons=source.pythons, extras=extras))
     return LockFile(
         entries=tuple(dict.fromkeys(entries)),
         pythons=PREFERRED,
@@ -36,12 +36,3 @@ def read_requirements(place: Place) -> LockFile:
         locations=tuple(wanted.locations),
         own=tuple(own),
     )
-
-
-def _constrained(requirement: Requirement, constraints: list[Requirement]) -> str:
-    combined = Requirement(str(requirement))
-    for constraint in constraints:
-        is_same = canonicalize_name(constraint.name) == canonicalize_name(requirement.name)
-        if is_same and not (constraint.marker or requirement.url):
-            combined.specifier &= constraint.specifier
-    return str(combined)

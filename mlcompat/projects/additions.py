@@ -12,10 +12,14 @@ from packaging.specifiers import InvalidSpecifier
 from packaging.utils import canonicalize_name
 
 from mlcompat.envs.manager import Environments
+from mlcompat.envs.markers import only_on, pythons_where
+from mlcompat.envs.package_index import Home
+from mlcompat.envs.pyproject import settings_of
+from mlcompat.envs.pythons import PREFERRED
 from mlcompat.envs.recipes import package_name
 from mlcompat.errors import UsageError
 from mlcompat.projects import declared, layout, own_packages
-from mlcompat.projects.requirements import Source, Wanted
+from mlcompat.projects.requirements import Source, Wanted, constrained
 from mlcompat.targets import LocalCode, Target
 
 #: It is on no index, so a package of that name there is a stranger's.
@@ -65,13 +69,14 @@ class _Gatherer:
         self._environments, self._root, self._under_test = environments, root, set(under_test)
         self.reading: Path | str = root
         #: Where a name comes from, if not from an index.
-        self._elsewhere: dict[str, Source | Requirement] = {}
-        self._wanted = Wanted()
+        self._elsewhere: dict[str, list[Source | Requirement]] = {}
+        self._wanted = Wanted(working_folder=root)
         self._seen: set[Source] = set()
-        self._installs: list[str] = []
+        #: The Pythons on which each place is installed.
+        self._installs: dict[str, set[str]] = {}
         self._folders: list[Path] = []
         self._names: set[str] = set()
-        self._tied: set[str] = set()
+        self._homes: list[Home] = []
         self._pythons: set[str] = set()
 
     def gather(self, asked: Wanted, project: Path | None) -> Additions:
@@ -89,10 +94,14 @@ class _Gatherer:
             firm, loose = self._from_an_index(firm), self._from_an_index(loose)
             if not self._wanted.sources:
                 break
+        # One name may be the user's own on some Pythons, and come from an index on the others.
+        self._names -= {canonicalize_name(requirement.name) for requirement in (*firm, *loose)}
         local = LocalCode(
-            tied=tuple(sorted(self._tied)),
+            homes=tuple(dict.fromkeys(self._homes)),
             unused=self._unused() if project else (),
-            sources=tuple(dict.fromkeys(self._installs)),
+            sources=tuple(
+                (place, tuple(sorted(set(PREFERRED) - on))) for place, on in self._installs.items()
+            ),
             folders=tuple(dict.fromkeys(self._folders)),
             names=tuple(sorted(self._names)),
             requires=_texts(loose, [*asked.constraints, *self._wanted.constraints]),
@@ -105,8 +114,9 @@ class _Gatherer:
         """The user's own packages that nothing here asks for, though a dependency may."""
         return tuple(
             (name, place.place)
-            for name, place in sorted(self._elsewhere.items())
+            for name, (place, *_) in sorted(self._elsewhere.items())
             if isinstance(place, Source)
+            and place.pythons == PREFERRED
             and name not in self._names
             and package_name(name) not in self._under_test
         )
@@ -117,14 +127,24 @@ class _Gatherer:
         for requirement in requirements:
             name = canonicalize_name(requirement.name)
             is_decided = requirement.url or package_name(name) in self._under_test
-            own = None if is_decided else self._elsewhere.get(name)
-            if isinstance(own, Source):
-                if name not in self._names:
-                    self._environments.warn(f"{name} is taken from {own.place}, not from an index")
-                self._names.add(name)
-                self._wanted.sources.append(Source(own.place, frozenset(requirement.extras)))
-            elif name != _MLCOMPAT:
-                remaining.append(own or requirement)
+            places = [] if is_decided else self._elsewhere.get(name, [])
+            if not places:
+                remaining += [] if name == _MLCOMPAT else [requirement]
+                continue
+            pythons = pythons_where(requirement.marker)
+            for own in places:
+                offered = own.pythons if isinstance(own, Source) else pythons_where(own.marker)
+                served = tuple(python for python in pythons if python in offered)
+                pythons = tuple(python for python in pythons if python not in served)
+                if served and isinstance(own, Source):
+                    if name not in self._names:
+                        self._environments.warn(f"{name} is taken from {own.place}, not from an index")
+                    self._names.add(name)
+                    self._wanted.sources.append(Source(own.place, frozenset(requirement.extras), served))
+                elif served and isinstance(own, Requirement):
+                    remaining.append(only_on(own, served))
+                    remaining[-1].extras = requirement.extras
+            remaining += [only_on(requirement, pythons)] if pythons else []
         return remaining
 
     def _add_project(self, root: Path) -> None:
@@ -149,44 +169,42 @@ class _Gatherer:
             elsewhere = own_packages.declared_by(folder)
             self._elsewhere |= elsewhere.places
             self._wanted.locations += elsewhere.locations
-            self._tied |= elsewhere.tied - self._under_test
+            self._homes += elsewhere.homes
         if folder.is_dir() and not layout.is_installable(folder):
             requirements = self._add_plain_folder(folder)
         else:
-            requirements = self._add_package(source.place)
-        for requirement in declared.with_extras(requirements, source.extras):
+            requirements = self._add_package(source)
+        for requirement in declared.with_extras(requirements, source.extras, source.pythons):
             self._wanted.add_requirement(requirement, folder)
 
     def _add_plain_folder(self, folder: Path) -> list[str]:
         is_package = (folder / "__init__.py").is_file() and folder != self._root
         self._folders += [folder.parent] if is_package else layout.import_folders(folder)
         if is_package:
-            self._claim(folder.name, folder)
+            self._claim(folder.name, Source(str(folder)))
         for name in own_packages.names_of(folder):
-            self._claim(name, folder)
-        self._pythons.add(layout.settings_of(folder).get("project", {}).get("requires-python", ""))
+            self._claim(name, Source(str(folder)))
+        self._pythons.add(settings_of(folder).get("project", {}).get("requires-python", ""))
         return declared.unbuilt_requirements(folder)[0]
 
-    def _add_package(self, place: str) -> list[str]:
+    def _add_package(self, source: Source) -> list[str]:
+        place = source.place
         distribution = self._environments.layers.metadata(place)
         if package_name(distribution.name) in self._under_test:
             self._environments.warn(f"{place} is {distribution.name} itself; the target's release is tested")
         else:
-            self._installs.append(place)
-            self._claim(distribution.name, place)
-            self._pythons.update(distribution.metadata.get_all("Requires-Python") or ())
+            on = self._installs[place] = {*self._installs.get(place, ()), *source.pythons}
+            self._claim(distribution.name, Source(place, pythons=tuple(p for p in PREFERRED if p in on)))
+            if source.pythons == PREFERRED:
+                self._pythons.update(distribution.metadata.get_all("Requires-Python") or ())
         return distribution.requires or []
 
-    def _claim(self, name: str, place: Path | str) -> None:
+    def _claim(self, name: str, source: Source) -> None:
         if package_name(name) not in self._under_test:
-            self._names.add(canonicalize_name(name))
-            self._elsewhere[canonicalize_name(name)] = Source(str(place))
+            name = canonicalize_name(name)
+            self._names.add(name)
+            self._elsewhere[name] = [source, *self._elsewhere.get(name, [])]
 
 
 def _texts(requirements: Sequence[Requirement], constraints: Sequence[Requirement]) -> tuple[str, ...]:
-    for requirement in requirements:
-        for constraint in constraints:
-            same = canonicalize_name(constraint.name) == canonicalize_name(requirement.name)
-            if same and not (constraint.marker or requirement.url):
-                requirement.specifier &= constraint.specifier
-    return tuple(sorted(set(map(str, requirements))))
+    return tuple(sorted({str(each) for r in requirements for each in constrained(r, constraints)}))

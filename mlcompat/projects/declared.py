@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -11,10 +10,12 @@ from packaging.markers import Marker
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from mlcompat.envs import poetry
+from mlcompat.envs.markers import holds, only_on
+from mlcompat.envs.pyproject import settings_of, tool_table
 from mlcompat.envs.pythons import PREFERRED
 from mlcompat.envs.request import parse_requirement
 from mlcompat.errors import UsageError
-from mlcompat.projects.layout import settings_of
 from mlcompat.projects.requirements import Wanted
 
 _TEST_NAMES = ("test", "tests", "testing")
@@ -28,20 +29,13 @@ _FILE_PATTERNS = (
 )
 
 
-def with_extras(requirements: Iterable[str], extras: Collection[str]) -> Iterator[Requirement]:
+def with_extras(
+    requirements: Iterable[str], extras: Collection[str], pythons: Collection[str] = PREFERRED
+) -> Iterator[Requirement]:
     """The requirements that apply on this machine. A marker that remains names Pythons only."""
     for requirement in map(Requirement, requirements):
-        marker = requirement.marker
-        allowed = [python for python in PREFERRED if not marker or _holds(marker, python, extras)]
-        if allowed:
-            choices = " or ".join(f'python_version == "{python}"' for python in allowed)
-            requirement.marker = Marker(choices) if len(allowed) < len(PREFERRED) else None
-            yield requirement
-
-
-def _holds(marker: Marker, python: str, extras: Collection[str]) -> bool:
-    facts = {"python_version": python, "python_full_version": f"{python}.99"}
-    return any(marker.evaluate({**facts, "extra": extra}) for extra in ("", *extras))
+        if allowed := [python for python in pythons if holds(requirement.marker, python, extras)]:
+            yield only_on(requirement, allowed)
 
 
 def add_test_needs(wanted: Wanted, root: Path, offered: Collection[str]) -> frozenset[str]:
@@ -66,8 +60,8 @@ def unbuilt_requirements(root: Path) -> tuple[list[str], list[str]]:
     """The requirements and the extras of a project that makes no package, as its metadata would give them."""
     settings = settings_of(root)
     table = settings.get("project", {})
-    poetry = settings.get("tool", {}).get("poetry", {})
-    texts = [*table.get("dependencies", []), *_from_poetry(poetry.get("dependencies", {}), root)]
+    poetrys = tool_table(root, "poetry").get("dependencies", {})
+    texts = [*table.get("dependencies", []), *_from_poetry(poetrys, root)]
     found = [str(parse_requirement(text)) for text in texts]
     extras = table.get("optional-dependencies", {})
     for extra, listed in extras.items():
@@ -94,10 +88,9 @@ def groups_of(root: Path) -> dict[str, list[Any]]:
     settings = settings_of(root)
     groups = {str(canonicalize_name(n)): list(g) for n, g in settings.get("dependency-groups", {}).items()}
     tools = settings.get("tool", {})
-    poetry = tools.get("poetry", {})
-    older = [(name, group.get("dependencies", {})) for name, group in poetry.get("group", {}).items()]
-    for name, table in [*older, ("dev", poetry.get("dev-dependencies", {}))]:
-        groups.setdefault(name, []).extend(_from_poetry(table, root))
+    for name, table in poetry.groups_in(tools.get("poetry", {})).items():
+        if name != "main":
+            groups.setdefault(name, []).extend(_from_poetry(table, root))
     groups["dev"] += tools.get("uv", {}).get("dev-dependencies", [])
     return {name: group for name, group in groups.items() if group}
 
@@ -115,31 +108,11 @@ def _expanded(groups: dict[str, list[Any]], name: str, within: tuple[str, ...], 
 
 
 def _from_poetry(table: dict[str, Any], root: Path) -> Iterator[str]:
-    for name, entry in table.items():
-        if isinstance(entry, list):
-            # Several bounds, each for some Pythons: the resolver finds one that fits.
-            entry = {}
-        elif isinstance(entry, str):
-            entry = {"version": entry}
-        if name == "python" or entry.get("optional"):
-            continue
-        head = f"{name}[{','.join(entry.get('extras', []))}]"
-        url = url_of(entry, root)
-        yield f"{head} @ {url}" if url else head + poetry_bounds(entry.get("version", "*"))
-
-
-def poetry_bounds(text: str) -> str:
-    """One of Poetry's bounds, such as `^1.2`, as a standard specifier."""
-    text = text.strip()
-    found = re.fullmatch(r"([~^])\s*(\d+(?:\.\d+)*)", text)
-    if found:
-        numbers = [int(part) for part in found[2].split(".")]
-        if found[1] == "^":
-            fixed = next((n for n, number in enumerate(numbers) if number), len(numbers) - 1)
-        else:
-            fixed = min(1, len(numbers) - 1)
-        limit = ".".join(map(str, [*numbers[:fixed], numbers[fixed] + 1]))
-        return f">={found[2]},<{limit}"
-    if text == "*" or "|" in text:
-        return ""
-    return f"=={text}" if text[0].isdigit() else text.replace("^", ">=")
+    for name, choice in poetry.choices_in(table):
+        pythons = poetry.pythons_for(choice)
+        if pythons and not choice.get("optional"):
+            head, url = f"{name}[{','.join(choice.get('extras', []))}]", url_of(choice, root)
+            # No standard specifier says "one or the other", so the resolver finds one that fits.
+            bounds, *others = poetry.specifiers(choice.get("version", "*"))
+            text = f"{head} @ {url}" if url else f"{head}{'' if others else bounds}"
+            yield str(only_on(Requirement(text), pythons))

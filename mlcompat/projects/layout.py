@@ -5,10 +5,10 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
+from mlcompat.envs.pyproject import settings_of
 from mlcompat.errors import UsageError
-from mlcompat.files import read_text, read_toml
+from mlcompat.files import read_text
 from mlcompat.source_files import imported_modules, parse_python
 
 _ROOT_FILES = (
@@ -45,11 +45,6 @@ def named_root(text: str) -> Path:
     if not root.is_dir():
         raise UsageError(f"--project takes a folder, and {text} is none. Check the path.")
     return root
-
-
-def settings_of(root: Path) -> dict[str, Any]:
-    path = root / "pyproject.toml"
-    return read_toml(path) if path.is_file() else {}
 
 
 def is_installable(root: Path) -> bool:

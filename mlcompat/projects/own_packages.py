@@ -8,15 +8,25 @@ from __future__ import annotations
 import contextlib
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
-from packaging.markers import Marker
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from mlcompat.envs.markers import only_on
+from mlcompat.envs.package_index import Home
+from mlcompat.envs.pyproject import (
+    UvSource,
+    homes_of,
+    members_of,
+    settings_of,
+    tool_table,
+    uv_sources,
+    workspace_root,
+)
 from mlcompat.envs.recipes import known_packages
 from mlcompat.errors import UsageError
 from mlcompat.files import read_bytes
@@ -33,24 +43,26 @@ _LITERAL_NAME = re.compile(
 
 @dataclass
 class Elsewhere:
-    #: By name: the code to build, or the wheel.
-    places: dict[str, Source | Requirement] = field(default_factory=dict)
-    #: The indexes that some names are tied to, as (option, URL).
+    #: By name: the code to build, or the wheel. There may be one for each Python.
+    places: dict[str, list[Source | Requirement]] = field(default_factory=dict)
+    #: The indexes that are asked first, as (option, URL).
     locations: list[tuple[str, str]] = field(default_factory=list)
-    tied: set[str] = field(default_factory=set)
+    homes: tuple[Home, ...] = ()
 
     def add_folder(self, folder: Path) -> None:
         # A template's pyproject.toml need not be valid.
         with contextlib.suppress(UsageError):
-            self.places |= dict.fromkeys(names_of(folder), Source(str(folder)))
+            self.places |= {name: [Source(str(folder))] for name in names_of(folder)}
 
-    def add_url(self, name: str, url: str, base: Path) -> None:
-        one = Wanted()
-        # A place that is gone matters only if its name is asked for. Then building it says so.
-        with contextlib.suppress(UsageError):
-            one.add(url, base)
-        places: list[Source | Requirement] = [*one.sources, *one.packages, Source(url)]
-        self.places[canonicalize_name(name)] = places[0]
+
+def _place_at(url: str, source: UvSource) -> Source | Requirement:
+    one = Wanted()
+    # A place that is gone matters only if its name is asked for. Then building it says so.
+    with contextlib.suppress(UsageError):
+        one.add(url, source.base)
+    if one.packages:
+        return only_on(one.packages[0], source.pythons)
+    return Source(one.sources[0].place if one.sources else url, pythons=source.pythons)
 
 
 def names_of(folder: Path) -> list[str]:
@@ -58,7 +70,7 @@ def names_of(folder: Path) -> list[str]:
 
     Where only running setup.py would tell, all likely ones.
     """
-    settings = layout.settings_of(folder)
+    settings = settings_of(folder)
     poetry = settings.get("tool", {}).get("poetry", {})
     if name := settings.get("project", {}).get("name") or poetry.get("name"):
         return [canonicalize_name(str(name))]
@@ -80,10 +92,10 @@ def found_around(root: Path) -> Elsewhere:
     for folder in layout.import_folders(root):
         names = {str(canonicalize_name(start.parent.name)) for start in folder.glob("*/__init__.py")}
         # A folder of adapters or examples is often named after the framework that it is for.
-        found.places |= dict.fromkeys(names - set(known_packages()), Source(str(folder)))
+        found.places |= {name: [Source(str(folder))] for name in names - set(known_packages())}
     for folder in _folders_below(root):
         found.add_folder(folder)
-    listed = Wanted()
+    listed = Wanted(working_folder=root)
     for path in (*root.glob("*requirements*.txt"), *root.glob("requirements/*.txt")):
         with contextlib.suppress(UsageError):
             listed.add_file(path)
@@ -98,53 +110,29 @@ def found_around(root: Path) -> Elsewhere:
 
 def declared_by(root: Path) -> Elsewhere:
     """What uv's and Poetry's settings say, with those of a workspace that the project is in."""
-    found = Elsewhere()
-    workspaces = [top for top in root.parents if "workspace" in _tool(top, "uv")][:1]
-    indexes: dict[str, tuple[str, str]] = {}
-    for top in (*workspaces, root):
-        settings = _tool(top, "uv")
-        for pattern in settings.get("workspace", {}).get("members", []):
-            for member in top.glob(pattern):
-                found.add_folder(member)
-        if "workspace" in settings:
-            found.add_folder(top)
-        indexes |= {entry.get("name"): _located(entry, top) for entry in settings.get("index", [])}
-        for name, entries in settings.get("sources", {}).items():
-            for entry in entries if isinstance(entries, list) else [entries]:
-                _add_uv_source(found, name, entry, top, indexes)
-    poetry = _tool(root, "poetry")
-    urls = {source["name"]: source["url"] for source in poetry.get("source", []) if "url" in source}
-    found.locations += [("--index", url) for url in urls.values()]
-    for group in (poetry, *poetry.get("group", {}).values()):
-        for name, entry in group.get("dependencies", {}).items():
-            if isinstance(entry, dict) and entry.get("source") in urls:
-                found.tied.add(canonicalize_name(name))
+    found, top = Elsewhere(homes=homes_of(root)), workspace_root(root)
+    # Also for a project that lies in a workspace without being a member, their names are the user's own.
+    for around in [folder for folder in (root, *root.parents) if "workspace" in tool_table(folder, "uv")][:1]:
+        for member in (*members_of(around), around):
+            found.add_folder(member)
+    placed = defaultdict(list)
+    for source in uv_sources(root):
+        if url := declared.url_of(source.entry, source.base):
+            placed[source.name].append(_place_at(url, source))
+        elif source.entry.get("workspace") and source.name not in found.places:
+            raise UsageError(
+                f"{source.base / 'pyproject.toml'}: the workspace has no member {source.name}. "
+                "Check its `members`."
+            )
+    found.places |= placed
+    # What a package of an index needs may be only there too, unless the index is for named packages alone.
+    indexes = [entry for folder in (top, root) for entry in tool_table(folder, "uv").get("index", [])]
+    explicit = [entry.get("name") for entry in indexes if entry.get("explicit")]
+    urls = [home.index.url for home in found.homes if home.index.name and home.index.name not in explicit]
+    poetrys = tool_table(root, "poetry").get("source", [])
+    urls += [source["url"] for source in poetrys if "url" in source and source.get("priority") != "explicit"]
+    found.locations += [("--index", url) for url in urls]
     return found
-
-
-def _add_uv_source(
-    found: Elsewhere, name: str, entry: dict[str, Any], top: Path, indexes: dict[str, tuple[str, str]]
-) -> None:
-    if "marker" in entry and not Marker(entry["marker"]).evaluate({"extra": ""}):
-        return
-    if "index" in entry and "extra" not in entry:
-        found.locations.append(indexes[entry["index"]])
-        found.tied.add(canonicalize_name(name))
-    elif url := declared.url_of(entry, top):
-        found.add_url(name, url, top)
-    elif entry.get("workspace") and canonicalize_name(name) not in found.places:
-        raise UsageError(
-            f"{top / 'pyproject.toml'}: the workspace has no member {name}. Check its `members`."
-        )
-
-
-def _tool(folder: Path, name: str) -> dict[str, Any]:
-    return dict(layout.settings_of(folder).get("tool", {}).get(name, {}))
-
-
-def _located(index: dict[str, str], base: Path) -> tuple[str, str]:
-    url = index["url"] if "://" in index["url"] else str(base / index["url"])
-    return "--flat-index" if index.get("format") == "flat" else "--index", url
 
 
 def _folders_below(root: Path) -> Iterator[Path]:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, ClassVar
 if TYPE_CHECKING:
     from mlcompat.envs.environment import Environment
     from mlcompat.envs.manager import Environments
+    from mlcompat.envs.package_index import Home
 
 #: Every framework's environment has these, so asking for them changes nothing there.
 ALWAYS_INSTALLED = frozenset({"numpy", "pytest"})
@@ -30,8 +31,8 @@ class Release:
 class LocalCode:
     """The user's own code. It is laid over an environment, and never stored in one."""
 
-    #: Folders and URLs to install, without their dependencies.
-    sources: tuple[str, ...] = ()
+    #: Folders and URLs to install without their dependencies, each with the Pythons that it is left out on.
+    sources: tuple[tuple[str, tuple[str, ...]], ...] = ()
     #: Folders that only go on the import path.
     folders: tuple[Path, ...] = ()
     #: The names that this code goes by. They are never taken from an index.
@@ -44,8 +45,8 @@ class LocalCode:
     python: str = ""
     #: Where its requirements files say that packages are, as (pip's option, URL).
     locations: tuple[tuple[str, str], ...] = ()
-    #: The packages that must come from an index among those.
-    tied: tuple[str, ...] = ()
+    #: The packages that it takes from one index alone.
+    homes: tuple[Home, ...] = ()
 
 
 @dataclass(frozen=True)

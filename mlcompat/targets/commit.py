@@ -54,7 +54,7 @@ class Commit(Releases):
         built = build_commit(self.origin, self.revision, environments)
         name, version, _, _ = parse_wheel_filename(built.wheel.name)
         own = Release(package_name(name), str(version), built.wheel)
-        joined = tuple(settled(release, environments) for release in self.joined)
+        joined = tuple(settled(release, environments.index) for release in self.joined)
         if any(release.package == own.package for release in joined):
             raise UsageError(f"'{self}' names {own.package} twice. Give each a target of its own.")
         python = self.python or ",".join(built.metadata().get_all("Requires-Python") or ())

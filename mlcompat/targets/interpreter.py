@@ -13,6 +13,7 @@ from packaging.requirements import Requirement
 from mlcompat.envs import recipes
 from mlcompat.envs.environment import Environment
 from mlcompat.envs.locks import PLATFORM
+from mlcompat.envs.markers import holds
 from mlcompat.errors import NotHere
 from mlcompat.files import digest
 from mlcompat.targets.base import Release, Target
@@ -88,7 +89,7 @@ class Interpreter(Target):
         return [*named, *map(Requirement, brought)]
 
     def _has(self, requirement: Requirement) -> bool:
-        if requirement.marker and not requirement.marker.evaluate({"python_version": self.python}):
+        if not holds(requirement.marker, self.python):
             return True
         version = self.version_of(recipes.package_name(requirement.name))
         return version is not None and requirement.specifier.contains(version, prereleases=True)

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from mlcompat.envs.package_index import Home, PackageIndex
 from mlcompat.envs.pythons import PREFERRED
-from mlcompat.envs.sources import HOME
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,10 @@ class LockEntry:
     optional: bool = False
     #: The index that the lock took it from: empty for the default one, None where the lock does not say.
     index: str | None = None
+    #: The name of a wheel whose URL does not end in it, as a `pylock.toml` allows.
+    file_name: str = ""
+    #: The extras that are asked of a source.
+    extras: tuple[str, ...] = ()
 
     @property
     def label(self) -> str:
@@ -48,19 +52,21 @@ class LockFile:
     #: What the user should know about how it was read.
     notes: tuple[str, ...] = ()
     #: Each (name, version) that the file holds, also for other platforms, Pythons and extras.
-    stated: frozenset[tuple[str, str]] = frozenset()
+    #: Not in `repr`, which names a stored lock: a set prints in another order in each process.
+    stated: frozenset[tuple[str, str]] = field(default=frozenset(), repr=False)
     #: A search put it together from two locks, whose warnings and smoke tests stand for its own.
     is_mixture: bool = False
 
-    def all_locations(self) -> list[tuple[str, str]]:
-        """With each package's own index, where some are not on the default one."""
-        homes = {
-            entry.name: entry.index for entry in self.entries if entry.pythons and entry.index is not None
-        }
-        indexes = [("--index", url) for url in dict.fromkeys(homes.values()) if url]
-        if not indexes:
-            return list(self.locations)
-        return [*self.locations, *indexes, *((HOME, f"{name} {url}") for name, url in homes.items())]
+    @property
+    def homes(self) -> tuple[Home, ...]:
+        """For each package whose index the lock states."""
+        stated = [entry for entry in self.entries if entry.pythons and entry.index is not None]
+        return tuple(Home(entry.name, PackageIndex(entry.index or ""), entry.pythons) for entry in stated)
+
+    @property
+    def own_indexes(self) -> list[tuple[str, str]]:
+        """Those besides the default one, as locations. A release that replaces a pin may need them."""
+        return [("--index", url) for url in dict.fromkeys(home.index.url for home in self.homes) if url]
 
     def entries_on(self, python: str) -> list[LockEntry]:
         return [entry for entry in self.entries if python in entry.pythons]

@@ -60,8 +60,9 @@ class Locked(Releases):
 
     def resolve(self, environments: Environments) -> Locked:
         """Its `releases` become what is really installed, on the Python that is really used."""
-        replacements = tuple(settled(release, environments) for release in self.replacements)
-        file = _with_sources_read(self.file, environments)
+        file = _with_sources_read(environments.with_named_wheels(self.file), environments)
+        index = environments.index_for(replace(self, file=file, replacements=()))
+        replacements = tuple(settled(release, index) for release in self.replacements)
         target = replace(self, file=file, replacements=replacements)
         target = replace(target, releases=Locked.of(file, self.label, replacements).releases)
         versions = environments.plan(target).lock.versions
@@ -71,7 +72,7 @@ class Locked(Releases):
         environment = environments.build(self)
         replaced = {release.package for release in self.replacements}
         entries = self.file.entries_on(environment.version)
-        sources = tuple(e.source for e in entries if e.source and package_name(e.name) not in replaced)
+        sources = tuple((e.source, ()) for e in entries if e.source and package_name(e.name) not in replaced)
         try:
             return environments.layers.over(environment, LocalCode(sources=sources))
         except BaseException:
@@ -82,14 +83,17 @@ class Locked(Releases):
 def _with_sources_read(file: LockFile, environments: Environments) -> LockFile:
     """A requirements file gives neither the name nor the needs of a source. Only building it tells."""
     from mlcompat.lockfiles.entries import entry_for
+    from mlcompat.projects.declared import with_extras
 
     entries = [entry for entry in file.entries if entry.name]
     needs: list[LockEntry] = []
     for entry in file.entries:
-        if not entry.name:
+        if not entry.name and entry.pythons:
             distribution = environments.layers.metadata(entry.source)
             entries.append(replace(entry, name=package_name(distribution.name)))
-            needs += map(entry_for, distribution.requires or ())
+            needs += map(
+                entry_for, map(str, with_extras(distribution.requires or (), entry.extras, entry.pythons))
+            )
     named = {*file.own, *(entry.name for entry in entries)}
     entries += [need for need in needs if need.pythons and need.name not in named]
     return replace(file, entries=tuple(entries))

@@ -9,6 +9,7 @@ from mlcompat.targets.base import Release, Target
 
 if TYPE_CHECKING:
     from mlcompat.envs.environment import Environment
+    from mlcompat.envs.index import Index
     from mlcompat.envs.manager import Environments
 
 
@@ -34,7 +35,9 @@ class Releases(Target):
         exact = all(release.version != "latest" for release in self.releases)
         if exact and environments.has_committed_lock(self):
             return self
-        target = replace(self, releases=tuple(settled(release, environments) for release in self.releases))
+        target = replace(
+            self, releases=tuple(settled(release, environments.index) for release in self.releases)
+        )
         environments.check_request(target)
         return target
 
@@ -49,11 +52,11 @@ class Releases(Target):
         return environments.build(self)
 
 
-def settled(release: Release, environments: Environments) -> Release:
+def settled(release: Release, index: Index) -> Release:
     """The release with `latest` replaced by its version. Raises if the index does not have it."""
     if release.wheel:
         return release
-    return Release(release.package, environments.index.get(release.package, release.version).version)
+    return Release(release.package, index.get(release.package, release.version).version)
 
 
 def release_target(package: str, version: str) -> Target:

@@ -31,6 +31,8 @@ class Culprit:
     cause: Cause
     #: The tests and models that it breaks, each with what it then gives.
     failures: dict[str, Outcome] = field(default_factory=dict)
+    #: By package, those of the releases named here that the index has yanked.
+    yanked: dict[str, list[str]] = field(default_factory=dict)
 
     def as_json(self) -> dict[str, Any]:
         moves = self.cause.moves
@@ -44,6 +46,7 @@ class Culprit:
             ],
             "not_judged": {move.name: list(move.unjudged) for move in moves if move.unjudged},
             "not_narrowed": [move.name for move in moves if not move.is_narrowed],
+            "yanked": self.yanked,
         }
 
 

@@ -87,8 +87,11 @@ class Blamer:
         seen = self._probes.latest(failure.evidence, cause.failing, failure.name)
         culprit.failures[failure.name] = outcome_in(seen, failure.name)
         for move in cause.moves:
-            earlier = self._held.get(move.name, move.last_good)
-            self._held[move.name] = _nearer(self._old.get(move.name), earlier, move.last_good)
+            labels = (move.last_good, *move.failing_otherwise, *move.unjudged, move.first_bad)
+            if yanked := [label for label in labels if label and self._between.is_yanked(move.name, label)]:
+                culprit.yanked[move.name] = yanked
+            held = self._between.to_propose(move.name, move.last_good)
+            self._held[move.name] = _nearer(self._old.get(move.name), self._held.get(move.name, held), held)
 
     def _cause_of(self, failure: Failure, bad: Versions) -> Cause:
         alone = Following(self._probes, failure)

@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 import contextlib
+from collections.abc import Sequence
 from dataclasses import replace
 
 from packaging.version import Version
 
+from mlcompat.envs.dating import most_of
+from mlcompat.envs.index import Index
 from mlcompat.envs.locks import Pin
 from mlcompat.envs.manager import Environments
+from mlcompat.envs.recipes import package_name
+from mlcompat.envs.solver import Unsolvable
 from mlcompat.errors import MlcompatError, UsageError
 from mlcompat.targets import Locked, Target
 from mlcompat.targets.lock_file import LockEntry, LockFile
@@ -37,17 +42,51 @@ def latest_of(old: Locked, environments: Environments) -> Locked:
     fixed = [entry for entry in own if entry.source or " @ " in entry.requirement]
     indexes = {entry.name: entry.index for entry in own}
 
-    def with_entries(moving: list[LockEntry]) -> Locked:
+    def with_entries(moving: list[LockEntry], limits: Sequence[str] = ()) -> Locked:
         names = {entry.name for entry in fixed}
         entries = [*fixed, *(replace(e, index=indexes.get(e.name)) for e in moving if e.name not in names)]
-        file = replace(old.file, entries=tuple(entries), pythons=(lock.python,), constraints=(), notes=())
+        file = replace(
+            old.file, entries=tuple(entries), pythons=(lock.python,), constraints=tuple(limits), notes=()
+        )
         return Locked.of(file, LATEST)
 
     # The framework's new release says which CUDA packages it needs.
-    floors = [
-        LockEntry(p.name, f"{p.name}>={Version(p.version).public}") for p in lock.pins if not p.cuda_only
-    ]
-    return with_entries(list(map(entry_of, environments.plan(with_entries(floors)).lock.pins)))
+    pins, index = [pin for pin in lock.pins if not pin.cuda_only], environments.index_for(old)
+    limits = [text for pin in pins for text in _other_prereleases(pin, index)]
+
+    def newest(staying: Sequence[Pin]) -> Locked:
+        floors = [entry_of(pin) if pin in staying else _floor(pin) for pin in pins]
+        return with_entries(list(map(entry_of, environments.plan(with_entries(floors, limits)).lock.pins)))
+
+    try:
+        return newest(())
+    except Unsolvable:
+        # uv takes a yanked release only where it is named exactly.
+        yanked = [pin for pin in pins if index.is_yanked(package_name(pin.name), pin.version)]
+        if not yanked:
+            raise
+
+    def can_leave(names: list[str]) -> bool:
+        with contextlib.suppress(Unsolvable):
+            return bool(newest([pin for pin in yanked if pin.name not in names]))
+        return False
+
+    leaving = most_of([pin.name for pin in yanked], can_leave)
+    return newest([pin for pin in yanked if pin.name not in leaving])
+
+
+def _floor(pin: Pin) -> LockEntry:
+    return LockEntry(pin.name, f"{pin.name}>={Version(pin.version).public}")
+
+
+def _other_prereleases(pin: Pin, index: Index) -> list[str]:
+    """Bounds that rule them out. To pin one pre-release names no other, unless the package has only such."""
+    if not Version(pin.version).is_prerelease:
+        return []
+    versions = [Version(release.version) for release in index.releases(package_name(pin.name))]
+    if all(version.is_prerelease for version in versions):
+        return []
+    return [f"{pin.name}!={v}" for v in versions if v.is_prerelease and v > Version(pin.version)]
 
 
 def on_one_python(old: Locked, new: Locked, environments: Environments) -> tuple[Locked, Locked]:

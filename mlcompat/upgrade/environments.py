@@ -15,7 +15,6 @@ from mlcompat.envs.installed import needs_in
 from mlcompat.envs.locks import Pin
 from mlcompat.envs.manager import Environments
 from mlcompat.envs.recipes import package_name
-from mlcompat.envs.request import request_for
 from mlcompat.errors import MlcompatError
 from mlcompat.projects.additions import Additions
 from mlcompat.targets import Locked, Release
@@ -121,8 +120,7 @@ class Between:
     def releases_between(self, name: str, good: str, bad: str) -> list[str] | None:
         try:
             ends = Version(good), Version(bad)
-            index = self._environments.resolver.index_for(request_for(self.new))
-            steps = releases_between(index, package_name(name), good, bad)
+            steps = releases_between(self._environments.index_for(self.new), package_name(name), good, bad)
         except (InvalidVersion, MlcompatError):
             return None
         if any(" @ " in self._entries[name, label].requirement for label in (good, bad)):
@@ -132,6 +130,22 @@ class Between:
             step.label for step in steps if Version(step.label).public not in {end.public for end in ends}
         ]
         return labels if ends[0] < ends[1] else labels[::-1]
+
+    def is_yanked(self, name: str, label: str | None) -> bool:
+        if not label or not self._is_release(name, label):
+            return False
+        try:
+            return self._environments.index_for(self.new).is_yanked(package_name(name), label)
+        except (InvalidVersion, MlcompatError):
+            return False
+
+    def to_propose(self, name: str, last_good: str | None) -> str | None:
+        """The last good release, or if that is yanked, the nearest on the way back to the user's own."""
+        old = self.all_versions(self.old).get(name)
+        if not (old and last_good) or old == last_good or not self.is_yanked(name, last_good):
+            return last_good
+        earlier = self.releases_between(name, old, last_good) or []
+        return next((label for label in reversed(earlier) if not self.is_yanked(name, label)), old)
 
     def with_release(self, versions: Versions, name: str, version: str) -> Versions | None:
         label = self.describe({**versions, name: version})
@@ -157,7 +171,8 @@ class Between:
         return self._made_of(solved, "the proposal")
 
     def _is_release(self, name: str, label: str) -> bool:
-        entry = self._entries[name, label]
+        """A label that no lock has comes from the index."""
+        entry = self._entries.get((name, label), LockEntry(name, version=label))
         return bool(entry.version) and " @ " not in entry.requirement and name not in self.rebuilt
 
 

@@ -146,6 +146,9 @@ def _culprit_sections(culprit: Culprit, opening: str) -> Iterator[_Section]:
     verb = "fail only together" if parts[1:] else "breaks this"
     failures = [f"{name}: {outcome}" for name, outcome in culprit.failures.items()]
     notes = [note for part in parts for note in _notes(part)]
+    notes += [
+        f"{name} {version} is yanked." for name, versions in culprit.yanked.items() for version in versions
+    ]
     yield _Section(f"{opening}{names} {verb}:", failures, afterword=" ".join(notes))
 
 
