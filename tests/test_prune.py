@@ -2,6 +2,7 @@
 
 import ast
 import gc
+import hashlib
 import os
 import re
 import time
@@ -91,7 +92,12 @@ def test_all_that_commands_leave_is_listed_and_removed(project, index, cache, co
     TinyRepo(project.root).commit("Start", project_files("app") | files)
     project.write("test_it.py", "import tiny\ndef test_add():\n    assert tiny.add(1, 2) == 3\n")
     project.case("add", "import tiny\ndef test_add():\n    assert tiny.add(1, 2) == 3\n")
-    succeed(project, "env", "build", commit, "tiny==1.0,fix.diff", name)
+    small, data = make_wheel("small", "1.0")
+    (project.root / "blob").write_bytes(data)
+    wheel = f'{{ name = "{small}", path = "blob", hashes.sha256 = "{hashlib.sha256(data).hexdigest()}" }}'
+    entry = f'[[packages]]\nname = "small"\nwheels = [{wheel}]'
+    project.write("pylock.toml", f'lock-version = "1.0"\ncreated-by = "a"\n{entry}')
+    succeed(project, "env", "build", commit, "tiny==1.0,fix.diff", name, "pylock.toml")
     succeed(project, "test", "--target=tiny==1.0", "--", "test_it.py")
     project.cli("run", "--target=tiny==1.0", "mlcompat_cases")
     succeed(project, "bisect", "add", "--from=1.0", "--to=2.0")

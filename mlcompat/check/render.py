@@ -85,7 +85,7 @@ def _basis(report: Report) -> list[str]:
     return lines
 
 
-def _commit_sentence(hub: HubCommit) -> str:
+def commit_sentence(hub: HubCommit) -> str:
     name = hub.repository if hub.revision == hub.commit else f"{hub.repository}@{hub.revision}"
     if hub.cached_because:
         return f"From the cache, because {hub.cached_because}: {name}, commit {hub.commit}."
@@ -117,7 +117,7 @@ def verdict_sentence(report: Report) -> str:
 def as_text(report: Report) -> str:
     """The whole report, for a terminal."""
     blocks = [[f"{report.path} is {DESCRIPTIONS[report.kind]}." if report.kind else report.path]]
-    blocks[0] += map(_commit_sentence, report.hub)
+    blocks[0] += map(commit_sentence, report.hub)
     blocks += map(_finding, report.ranked())
     if report.same:
         counts = ", ".join(f"{part} ({count:,})" for part, count in report.same.items())

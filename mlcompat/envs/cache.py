@@ -53,6 +53,7 @@ class Folder(Enum):
     HASHES = "hashes", _DIGEST
     LAST_FAILED = "last-failed", rf"{_DIGEST}\.json"
     LOCKS = "locks", _DIGEST
+    NAMED_WHEELS = "named-wheels", _DIGEST
     PYTEST = "pytest", r"python3\.\d+(\.lock)?"
     RELEASES = "releases", rf".+-{_DIGEST}\.(txt|json)"
     RUNS = "runs", "[0-9a-f]{32}"

@@ -14,7 +14,7 @@ from pathlib import Path
 from mlcompat import progress
 from mlcompat.envs import notes
 from mlcompat.envs.build import Builder, BuildPlan
-from mlcompat.envs.cache import BUILT, Cache, read_built
+from mlcompat.envs.cache import BUILT, Cache, Folder, read_built
 from mlcompat.envs.environment import Environment
 from mlcompat.envs.filelocks import FileLock
 from mlcompat.envs.index import Index
@@ -69,7 +69,10 @@ class Environments:
         return self.resolver.index_for(request_for(target))
 
     def with_named_wheels(self, file: LockFile) -> LockFile:
-        folder, sources = self.settings.cache / "named", self.index.sources
+        """With a copy under its own name for each wheel that the lock has under another."""
+        if any(entry.file_name for entry in file.entries):
+            self.cache.hold()
+        folder, sources = self.cache.path(Folder.NAMED_WHEELS), self.index.sources
         return replace(file, entries=tuple(named_wheel(entry, folder, sources) for entry in file.entries))
 
     def check_request(self, target: Target) -> None:

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from mlcompat.adapters.formats.base import HubCommit
 from mlcompat.cases import known
-from mlcompat.check.render import one_line
+from mlcompat.check.render import commit_sentence, one_line
 from mlcompat.report.markdown import text as escaped
 from mlcompat.secrets import without_secrets
 from mlcompat.upgrade.answer import Answer, Change, Culprit
@@ -93,6 +94,7 @@ def _sections(answer: Answer) -> Iterator[_Section]:
         yield from _culprit_sections(culprit, "Once the culprits are held back, ")
     unexplained = [f"{name}: {outcome}. {reason}" for name, (outcome, reason) in answer.unexplained.items()]
     otherwise = [f"{name}: {outcome}" for name, outcome in answer.failing_otherwise.items()]
+    commits = [commit_sentence(HubCommit(**commit)) for model in answer.models for commit in model["hub"]]
     lists = [
         _Section("New failures for which no package could be named:", unexplained),
         _Section("Flaky, so no package is blamed (runs on the same versions disagree):", answer.flaky),
@@ -111,6 +113,7 @@ def _sections(answer: Answer) -> Iterator[_Section]:
             is_whole=True,
         ),
         _Section("Changed packages:", list(map(_change, answer.changed)), is_detail=True, is_whole=True),
+        _Section("Models:", commits, is_detail=True, is_whole=True),
         _Section("Fixed by the change:", answer.fixed, is_detail=True),
         _Section("Failed before the change too:", answer.failed_before, is_detail=True),
         _Section("Skipped or expected to fail, and no pass before:", answer.never_run, is_detail=True),
