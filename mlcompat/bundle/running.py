@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from mlcompat.envs.environment import PYTEST_SETTINGS
 from mlcompat.errors import MlcompatError
 from mlcompat.files import write_atomically
 from mlcompat.progress import say
@@ -89,7 +90,7 @@ def _run_stages(folder: Path, results: Path, options: argparse.Namespace) -> boo
     """False where it stopped early."""
     deadline = time.time() + options.minutes * 60 if options.minutes is not None else float("inf")
     target = options.target if options.target == "current" else os.path.abspath(options.target)
-    variables = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
+    variables = {name: value for name, value in os.environ.items() if name not in PYTEST_SETTINGS}
     variables |= {"MLCOMPAT_CACHE": str(folder / "cache"), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
     # Through sys.path and not PYTHONPATH, which the target would inherit.
     start = f"import sys; sys.path.insert(0, {str(folder / 'lib')!r}); import mlcompat.__main__"

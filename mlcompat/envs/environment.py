@@ -23,6 +23,16 @@ NO_TF32 = {
     "TORCH_ALLOW_TF32_CUBLAS_OVERRIDE": "0",
     "ONEFLOW_EP_CUDA_ENABLE_TF32_EXECUTION": "0",
 }
+#: What a running pytest says about itself. It is not true of a pytest in a target.
+PYTEST_STATE = (
+    "PYTEST_CURRENT_TEST",
+    "PYTEST_VERSION",
+    "PYTEST_XDIST_TESTRUNUID",
+    "PYTEST_XDIST_WORKER",
+    "PYTEST_XDIST_WORKER_COUNT",
+)
+#: How the user runs pytest. These apply to the user's own suite, but not to a case.
+PYTEST_SETTINGS = ("PYTEST_ADDOPTS", "PYTEST_DEBUG", "PYTEST_DISABLE_PLUGIN_AUTOLOAD", "PYTEST_PLUGINS")
 
 
 @dataclass(frozen=True)
@@ -45,7 +55,7 @@ class Environment:
         return [self.lease.descriptor] if self.lease else []
 
     def variables(self) -> dict[str, str]:
-        values = {k: v for k, v in os.environ.items() if not k.startswith("PYTEST_")}
+        values = {name: value for name, value in os.environ.items() if name not in PYTEST_STATE}
         # Without bytecode an import costs twice as much.
         values.pop("PYTHONDONTWRITEBYTECODE", None)
         values.update(PYTHONUNBUFFERED="1", PYTHONIOENCODING="utf-8", PYTHONHASHSEED="0")

@@ -167,8 +167,9 @@ class Collecting:
     def _fail(self, name: str, message: str) -> None:
         self.config.hook.pytest_collectreport(report=pytest.CollectReport(name, "failed", message, []))
 
-    @pytest.hookimpl(wrapper=True)
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, Any]:
+        """Outermost, because pytest-retry runs its further tries inside this hook."""
         report = yield
         # On the report, which xdist carries to the process that writes the results.
         if isinstance(item, CellItem) and item.result and (report.when == "call" or report.failed):

@@ -17,7 +17,16 @@ from mlcompat.results import Result
 from mlcompat.secrets import without_secrets
 
 #: pytest would act on these itself, where the target has done so already.
-_ACTIVE_MARKS = ("skip", "skipif", "xfail", "parametrize", "usefixtures", "filterwarnings", "timeout")
+_ACTIVE_MARKS = (
+    "skip",
+    "skipif",
+    "xfail",
+    "parametrize",
+    "usefixtures",
+    "filterwarnings",
+    "timeout",
+    "flaky",
+)
 
 
 class CaseFile(pytest.File):
@@ -112,8 +121,12 @@ class CellItem(pytest.Item):
             raise pytest.skip.Exception(self.result.message, _use_item_location=True)
         if self.result.verdict == "known":
             pytest.xfail(self.result.message)
-        if self.result.verdict == "failed":
+        # pytest-retry calls a test even after its set-up failed.
+        if self.result.verdict in ("failed", "error"):
             pytest.fail(f"{self.result.message}\n\n{self.detail}".strip(), pytrace=False)
+
+    def _initrequest(self) -> None:
+        """pytest-retry calls this to reset any test's fixtures. A cell's are in its target."""
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, self.cell.test.line - 1 if self.cell.test else 0, self.name

@@ -19,6 +19,7 @@ from mlcompat.results_file import ResultsFile, problem
 from mlcompat.runner.suites import WHOLE_RUN
 from mlcompat.secrets import without_secrets
 from mlcompat.wording import counted
+from mlcompat.worker.reports import FINAL_OUTCOMES
 
 _COULD_NOT_TELL = 3
 
@@ -54,6 +55,8 @@ class Reporter:
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         line = report.__dict__.pop("mlcompat", None)
+        if report.outcome not in FINAL_OUTCOMES:
+            return
         if line is None:
             if getattr(report, "on_host", False) and report.when == "call" and not report.skipped:
                 self._on_host += 1

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from mlcompat.envs.environment import PYTEST_SETTINGS
 from mlcompat.outcome import Outcome
 from mlcompat.runner.process import Worker
 from mlcompat.runner.replies import Ended, call_outcome, final_reply
@@ -127,11 +128,14 @@ def _start(
         "scratch": str(private),
         "test": test,
     }
+    variables: dict[str, str | None] = dict.fromkeys(PYTEST_SETTINGS)
+    if not call.plugins:
+        variables["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
     ended = runner.run(
         worker,
         {"call": wire.dumps(payload), "fresh": fresh},
         timeout=call.timeout,
-        variables={} if call.plugins else {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"},
+        variables=variables,
         temporary=work,
         session=None if test or fresh else call,
     )

@@ -28,14 +28,7 @@ WHOLE_RUN = "(the run)"
 #: pytest's exit statuses.
 _FAILED, _WRONG_USE, _NO_TESTS = 1, 4, 5
 #: A project's suite runs as it would by hand, with none of the settings that mlcompat's own tests need.
-_USERS_OWN = (
-    "PYTEST_ADDOPTS",
-    "PYTEST_PLUGINS",
-    "PYTEST_DISABLE_PLUGIN_AUTOLOAD",
-    "PYTHONWARNINGS",
-    *ONE_THREAD,
-    *NO_TF32,
-)
+_USERS_OWN = ("PYTHONWARNINGS", *ONE_THREAD, *NO_TF32)
 
 
 @dataclass(frozen=True)

@@ -106,8 +106,8 @@ class _Case(Reports):
         if type(folder) in (pytest.Dir, pytest.Package):
             folder.collect = functools.partial(_collect_towards, Path(self.call["file"]), folder)
 
-    def pytest_exception_interact(self, call: Any) -> None:
-        super().pytest_exception_interact(call)
+    def pytest_exception_interact(self, node: Any, call: Any, report: Any) -> None:
+        super().pytest_exception_interact(node, call, report)
         # What the error keeps alive may crash as it is freed, and that is this test's crash.
         traceback.clear_frames(call.excinfo.tb)
         for frame, _ in traceback.walk_tb(call.excinfo.tb):

@@ -8,6 +8,7 @@ from __future__ import annotations
 import os
 import sys
 import types
+from collections import defaultdict
 from typing import Any, Generator, Sequence
 
 import pytest
@@ -17,6 +18,8 @@ from mlcompat.worker import failures
 Wrapper = Generator[None, Any, None]
 _MAX_FURTHER_FAILURES = 20
 PASSED = {"kind": "pass", "value": None}
+#: A plugin that runs a test again gives the earlier try's report some other outcome, such as "rerun".
+FINAL_OUTCOMES = ("passed", "failed", "skipped")
 _HOST_FLAGS = (
     "target",
     "profile",
@@ -45,6 +48,20 @@ def stand_in_for_plugin() -> None:
     plugin: Any = types.ModuleType("mlcompat.plugin", "PYTEST_DONT_REWRITE")
     plugin.pytest_addoption = pytest_addoption
     sys.modules[plugin.__name__] = plugin
+
+
+def only_lists(options: Any) -> bool:
+    """Whether pytest was asked to print something, and to run no test."""
+    names = (
+        "collectonly",
+        "help",
+        "version",
+        "markers",
+        "showfixtures",
+        "show_fixtures_per_test",
+        "cacheshow",
+    )
+    return any(getattr(options, name, None) for name in names)
 
 
 def function_of(item: Any) -> str:
@@ -83,6 +100,33 @@ def _subtest(report: Any) -> str:
     return ", ".join(str(part) for part in parts if part is not None)
 
 
+class _Test:
+    """What pytest has reported of one test, over all its tries."""
+
+    def __init__(self) -> None:
+        self.reply: dict[str, Any] = {}
+        self.seconds = 0.0
+        self.is_finished = False
+
+    def add(self, report: Any, described: dict[str, Any] | None) -> None:
+        """The first failure gives the kind. Later ones, of subtests or of the teardown, go with it."""
+        has_failed = self.reply.get("kind") in ("wrong", "error") and not self.reply.get("excused")
+        if report.failed:
+            failure = {**(described or _unexplained(report)), "subtest": _subtest(report)}
+            if not has_failed:
+                self.reply = {**failure, "output": _captured(report), "also": []}
+            elif described and len(self.reply["also"]) < _MAX_FURTHER_FAILURES:
+                self.reply["also"].append(failure)
+        elif has_failed:
+            return
+        elif report.skipped and hasattr(report, "wasxfail"):
+            self.reply = _expected_failure(report, described)
+        elif report.skipped:
+            self.reply = _skip(report)
+        elif report.passed and report.when == "call":
+            self.reply = dict(PASSED)
+
+
 class Reports:
     """A subclass says what to do with each test's reply, and with what could not be collected."""
 
@@ -90,8 +134,13 @@ class Reports:
         self.module, self.folders = module, folders
         #: Why pytest could not start, if a conftest.py is the reason.
         self.start_failure: dict[str, Any] | None = None
-        self._reply: dict[str, Any] = {}
-        self._seconds = 0.0
+        #: By node id, the tests whose replies are not sent yet.
+        self._tests: dict[str, _Test] = defaultdict(_Test)
+        #: The item that pytest is running, and how many failures it had counted before.
+        self._running: Any = None
+        self._failures_before = 0
+        #: The last report of an error.
+        self._report: Any = None
         self._collection_error: dict[str, Any] | None = None
 
     def tested(self, node_id: str, reply: dict[str, Any]) -> None:
@@ -119,9 +168,12 @@ class Reports:
             if type(error).__name__ != "ConftestImportFailure" and self.start_failure.get("missing"):
                 self.start_failure["fault"] = "missing package"
 
-    def pytest_exception_interact(self, call: Any) -> None:
+    def pytest_exception_interact(self, node: Any, call: Any, report: Any) -> None:
         if call.when == "collect":
             self._collection_error = self.describe(call.excinfo.value)
+        elif report is not self._report and hasattr(self._report, "mlcompat_reply"):
+            # pytest-retry logs the last try's failure in the first try's report.
+            self._report.mlcompat_reply = self._describe_call(node, call)
 
     def pytest_collectreport(self, report: Any) -> None:
         if report.failed:
@@ -130,44 +182,54 @@ class Reports:
             self.not_collected(report.nodeid, _skip(report))
         self._collection_error = None
 
-    def pytest_runtest_logstart(self) -> None:
-        self._reply, self._seconds = {}, 0.0
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_protocol(self, item: Any) -> Wrapper:
+        """A plugin may start and finish the test several times in here, so its reply waits for the end."""
+        self._running, self._failures_before = item, item.session.testsfailed
+        yield
+        self._running = self._report = None
+        self._send_finished()
+
+    def pytest_runtest_logstart(self, nodeid: str) -> None:
+        test = self._tests[nodeid]
+        test.is_finished = False
+        # An earlier try's failure, such as a subtest's, stands for as long as pytest counts it.
+        if self._running is None or self._running.session.testsfailed == self._failures_before:
+            test.reply = {}
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_makereport(self, item: Any, call: Any) -> Wrapper:
         outcome = yield
         if call.excinfo:
-            reply = self.describe(call.excinfo.value)
-            marked = (getattr(item, name, None) for name in ("obj", "cls"))
-            reply["expected_by_unittest"] = any(
-                hasattr(one, "__unittest_expecting_failure__") for one in marked
-            )
-            outcome.get_result().mlcompat_reply = {**reply, "folders": temporary_folders(item)}
+            self._report = outcome.get_result()
+            self._report.mlcompat_reply = self._describe_call(item, call)
+
+    def _describe_call(self, item: Any, call: Any) -> dict[str, Any]:
+        marked = (getattr(item, name, None) for name in ("obj", "cls"))
+        return {
+            **self.describe(call.excinfo.value),
+            "expected_by_unittest": any(hasattr(one, "__unittest_expecting_failure__") for one in marked),
+            "folders": temporary_folders(item),
+        }
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: Any) -> None:
-        """The first failure gives the kind. Later ones, of subtests or of the teardown, go with it."""
-        described = report.__dict__.pop("mlcompat_reply", None)
-        self._seconds += report.duration
-        has_failed = self._reply.get("kind") in ("wrong", "error") and not self._reply.get("excused")
-        if report.failed:
-            failure = {**(described or _unexplained(report)), "subtest": _subtest(report)}
-            if not has_failed:
-                self._reply = {**failure, "output": _captured(report), "also": []}
-            elif described and len(self._reply["also"]) < _MAX_FURTHER_FAILURES:
-                self._reply["also"].append(failure)
-        elif has_failed:
-            return
-        elif report.skipped and hasattr(report, "wasxfail"):
-            self._reply = _expected_failure(report, described)
-        elif report.skipped:
-            self._reply = _skip(report)
-        elif report.passed and report.when == "call":
-            self._reply = dict(PASSED)
+        test = self._tests[report.nodeid]
+        test.seconds += report.duration
+        if report.outcome in FINAL_OUTCOMES:
+            test.add(report, report.__dict__.pop("mlcompat_reply", None))
 
     def pytest_runtest_logfinish(self, nodeid: str) -> None:
-        reply = self._reply or {"kind": "unavailable", "message": "pytest did not call it"}
-        self.tested(nodeid, {**reply, "seconds": self._seconds})
+        self._tests[nodeid].is_finished = True
+        # A plugin with a loop of its own runs tests without the hook above.
+        if self._running is None:
+            self._send_finished()
+
+    def _send_finished(self) -> None:
+        for node_id in [node_id for node_id, test in self._tests.items() if test.is_finished]:
+            test = self._tests.pop(node_id)
+            reply = test.reply or {"kind": "unavailable", "message": "pytest did not call it"}
+            self.tested(node_id, {**reply, "seconds": test.seconds})
 
 
 def temporary_folders(item: Any) -> list[str]:

@@ -7,9 +7,10 @@ import sys
 from typing import Any
 
 import pytest
+from _pytest.reports import CollectReport  # pytest exports it only from 7.0.
 
 from mlcompat.worker import calls, own_code
-from mlcompat.worker.reports import Reports, Wrapper, function_of, stand_in_for_plugin
+from mlcompat.worker.reports import Reports, Wrapper, function_of, only_lists, stand_in_for_plugin
 
 
 def run(call: dict[str, Any]) -> None:
@@ -44,13 +45,13 @@ class _Suite(Reports):
         # Each target would overwrite the last one's file.
         options.xmlpath = None
         calls.send({"root": str(config.rootpath), "paths": list(options.file_or_dir)})
-        self.only_lists = bool(options.collectonly)
+        self.only_lists = only_lists(options)
         yield
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_make_collect_report(self, collector: Any) -> Any:
         if collector.nodeid in self.call["passed_over"]:
-            return pytest.CollectReport(collector.nodeid, "passed", None, [])
+            return CollectReport(collector.nodeid, "passed", None, [])
         calls.step("import", collecting=collector.nodeid)
         return None
 
@@ -73,6 +74,12 @@ class _Suite(Reports):
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: Any) -> Wrapper:
+        calls.step(function_of(item), testing=item.nodeid)
+        yield from super().pytest_runtest_protocol(item)
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_setup(self, item: Any) -> Wrapper:
+        """Each try of a test has the whole time limit."""
         calls.step(function_of(item), testing=item.nodeid)
         own_code.note_compared(None)
         yield
