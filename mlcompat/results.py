@@ -91,7 +91,9 @@ def _is_shard(text: str) -> bool:
 
 
 _KEYS = [key.name for key in fields(Result)]
-_REQUIRED = [key.name for key in fields(Result) if key.default is MISSING and key.default_factory is MISSING]
+REQUIRED_KEYS = [
+    key.name for key in fields(Result) if key.default is MISSING and key.default_factory is MISSING
+]
 _OBJECT = {"type": "object", "description": "an object"}
 _COUNT = {"type": "integer", "minimum": 0, "description": "a whole number"}
 _TEXT_OR_NULL = {"type": ["string", "null"], "description": "text or null"}
@@ -116,7 +118,7 @@ _RUN = {
 }
 _LINE = Schema(
     {
-        "required": _REQUIRED,
+        "required": REQUIRED_KEYS,
         "properties": {
             # A key is text unless it is named below.
             **dict.fromkeys(_KEYS, TEXT),

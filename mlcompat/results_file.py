@@ -3,37 +3,17 @@
 from __future__ import annotations
 
 import contextlib
-import itertools
 import json
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
-from mlcompat.errors import MlcompatError, UsageError
+from mlcompat.errors import MlcompatError
+from mlcompat.outputs import Output
 from mlcompat.results import MAX_LINE, Result
 from mlcompat.secrets import without_secrets
-
-
-def forget_earlier_results(arguments: Sequence[str]) -> None:
-    """Empty the file that `--results` names. A run that never starts must leave no earlier results."""
-    if {"--collect-only", "--co", "--help", "-h"}.intersection(arguments):
-        return
-    for name in _named_results(arguments):
-        if os.path.isfile(name):
-            # The run itself refuses a file that it must not write.
-            with contextlib.suppress(UsageError):
-                ResultsFile(Path(name)).close()
-
-
-def _named_results(arguments: Sequence[str]) -> Iterator[str]:
-    for earlier, word in itertools.pairwise(["", *arguments]):
-        if earlier == "--results":
-            yield word
-        elif word.startswith("--results="):
-            yield word.removeprefix("--results=")
 
 
 def plan_contents(tests: Iterable[tuple[str, str]]) -> list[dict[str, Any]]:
@@ -73,34 +53,19 @@ def problem(name: str, message: str, plan: dict[str, Any]) -> Result:
     )
 
 
-def _refuse_other_files(path: Path) -> None:
-    if not path.is_file():
-        return
-    with path.open("rb") as file:
-        if file.read(1) not in (b"", b"{"):
-            raise UsageError(f"--results would overwrite {path}, which holds no results. Name another file.")
-
-
 class ResultsFile:
     """Every line is a result.
 
     Their `run.ended` is null, until the last one is written again with a status.
     """
 
-    def __init__(self, path: Path, *, append: bool = False) -> None:
-        self._path = path
+    def __init__(self, output: Output, *, append: bool = False) -> None:
+        self._path = output.path
         #: The last result, and where its line starts.
         self._last: tuple[int, Result] | None = None
-        try:
-            _refuse_other_files(path)
-            path.parent.mkdir(parents=True, exist_ok=True)
-            self._file = path.open("r+b" if append else "wb")
-            self._size = self._file.seek(0, os.SEEK_END) if append else 0
-        except OSError as error:
-            raise UsageError(
-                f"--results cannot write {path}: {error.strerror}. Name another file."
-            ) from error
-        self._can_rewrite = path.is_file()
+        self._file = output.open(append=append)
+        self._size = self._file.seek(0, os.SEEK_END) if append else 0
+        self._can_rewrite = not output.is_stream
 
     def add(self, result: Result) -> None:
         """Write it at once, so that a killed job leaves all that it had."""

@@ -17,6 +17,7 @@ from markdown_it import MarkdownIt
 from report_rows import COMMITS, MARKUP, OTHER_TARGETS, result, sharded, with_contents, write
 
 from mlcompat.cli import main
+from mlcompat.outputs import RESULTS, Output
 from mlcompat.report import markdown, terminal
 from mlcompat.report.marks import MARKS
 from mlcompat.report.rows import row_of
@@ -160,7 +161,7 @@ def test_a_patch_stands_after_its_release(report):
 def test_a_password_in_a_target_is_not_stored(tmp_path):
     target = "git+https://me:hunter2hunter2@example.org/a.git@v1"
     run = {"contents": plan_contents([(target, "save")])}
-    file = ResultsFile(tmp_path / "r.jsonl")
+    file = ResultsFile(Output("--results", tmp_path / "r.jsonl", RESULTS))
     file.add(result_from_json(result(target=target, release=target, writer=target, run=run)))
     file.close()
     stored = (tmp_path / "r.jsonl").read_text()
@@ -365,17 +366,18 @@ def test_a_folder_of_files_as_windows_saves_them(report, encoding):
         ([ONE, "--baseline=absent.jsonl"], "Cannot read absent.jsonl"),
         ([ONE, "--markdown=other.jsonl"], "would overwrite the results"),
         ([ONE, "--markdown=kept.html"], "both name kept.html"),
-        ([ONE, "--markdown=folder"], "names the folder"),
+        ([ONE, "--markdown=folder"], "folder is a folder"),
         ([ONE, "--html=kept.html/page.html"], "Cannot write kept.html/page.html"),
     ],
 )
 def test_wrong_use_gets_one_message_and_loses_nothing(report, arguments, words):
     Path("folder").mkdir()
-    Path("kept.html").write_text("<p>kept")
+    report(TWO, "--html=kept.html")
+    kept = Path("kept.html").read_bytes()
     status, out, err = report("--html=kept.html", *arguments)
     assert (status, out, err.count("\n")) == (2, "", 1)
     assert words in err
-    assert Path("kept.html").read_text() == "<p>kept"
+    assert Path("kept.html").read_bytes() == kept
 
 
 def test_a_pipe_is_written_to_and_not_replaced(report):

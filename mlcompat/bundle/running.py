@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import json
 import os
 import subprocess
@@ -13,8 +14,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from mlcompat.envs.environment import PYTEST_SETTINGS
-from mlcompat.errors import MlcompatError
+from mlcompat.errors import MlcompatError, UsageError
 from mlcompat.files import write_atomically
+from mlcompat.outputs import RESULTS, Backup, Output
 from mlcompat.progress import say
 from mlcompat.report.content import compose
 from mlcompat.report.merge import merge
@@ -51,15 +53,20 @@ def _options(arguments: Sequence[str]) -> argparse.Namespace:
 
 def main(folder: str, arguments: Sequence[str]) -> int:
     options = _options(arguments)
-    results = Path(options.results or Path(folder, "results.jsonl")).resolve()
+    output = Output("--results", Path(options.results or Path(folder, "results.jsonl")), RESULTS)
     try:
+        output.check()
+        if output.is_stream:
+            raise UsageError(f"The results are read again, so they cannot go to {output.path}. Name a file.")
+        results = output.path.resolve()
         if options.device == "cuda":
             require_gpu()
         elif not options.device and not has_gpu():
             say("No driver here reports a GPU, so only the CPU's tests run.")
             options.device = "cpu"
-        _keep_what_was_judged(results)
-        finished = _run_stages(Path(folder), results, options)
+        with contextlib.closing(Backup([results])) as backup:
+            _keep_what_was_judged(results)
+            finished = _run_stages(Path(folder), results, options, backup)
         report = compose(merge([results]))
     except MlcompatError as error:
         say(f"mlcompat: {error}")
@@ -86,7 +93,7 @@ def _keep_what_was_judged(results: Path) -> None:
     write_atomically(results, "".join(lines))
 
 
-def _run_stages(folder: Path, results: Path, options: argparse.Namespace) -> bool:
+def _run_stages(folder: Path, results: Path, options: argparse.Namespace, backup: Backup) -> bool:
     """False where it stopped early."""
     deadline = time.time() + options.minutes * 60 if options.minutes is not None else float("inf")
     target = options.target if options.target == "current" else os.path.abspath(options.target)
@@ -94,9 +101,8 @@ def _run_stages(folder: Path, results: Path, options: argparse.Namespace) -> boo
     variables |= {"MLCOMPAT_CACHE": str(folder / "cache"), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
     # Through sys.path and not PYTHONPATH, which the target would inherit.
     start = f"import sys; sys.path.insert(0, {str(folder / 'lib')!r}); import mlcompat.__main__"
-    for device, keywords in _STAGES:
-        if options.device not in (None, device):
-            continue
+    stages = [stage for stage in _STAGES if options.device in (None, stage[0])]
+    for number, (device, keywords) in enumerate(stages):
         if time.time() >= deadline:
             return False
         chosen = " and ".join(f"({part})" for part in (keywords, options.k) if part)
@@ -115,6 +121,9 @@ def _run_stages(folder: Path, results: Path, options: argparse.Namespace) -> boo
         command += [f"--target={target}", f"--device={device}"]
         command += [f"--mlcompat-resume={results}", f"--mlcompat-until={deadline}"]
         status = subprocess.call(command, cwd=folder, env=variables)
+        if status == _WRONG_USE and number == 0:
+            backup.restore()
+            raise UsageError("Nothing was run, for the reason above. Correct that, and run it again.")
         if status in (_INTERRUPTED, _WRONG_USE, _CANNOT_TELL) or status < 0:
             return False
     return True

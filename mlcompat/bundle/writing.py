@@ -9,7 +9,8 @@ from pathlib import Path
 
 from mlcompat import paths
 from mlcompat.envs.manager import Environments
-from mlcompat.errors import BuildError, UsageError
+from mlcompat.errors import BuildError
+from mlcompat.outputs import check_new_folder
 from mlcompat.progress import size_text
 
 MAX_BYTES = 20 * 10**6
@@ -45,8 +46,8 @@ sys.exit(main(here, sys.argv[1:]))
 
 def write_bundle(folder: Path, environments: Environments) -> int:
     """Returns its size. The folder appears whole, or not at all."""
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise UsageError(f"{folder} exists already, and may hold results. Name a new or empty folder.")
+    own = environments.settings.cases
+    check_new_folder(folder, [own, paths.PACKAGE, paths.ADAPTERS, paths.GOLDEN, paths.SUITES])
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".mlcompat-") as name:
         staged, fetched = Path(name, "bundle"), Path(name, "fetched")
@@ -56,7 +57,6 @@ def write_bundle(folder: Path, environments: Environments) -> int:
         package = shutil.copytree(paths.PACKAGE, staged / "lib" / "mlcompat", ignore=_IGNORED)
         for part in (paths.ADAPTERS, paths.GOLDEN, paths.SUITES):
             shutil.copytree(part, package / part.name, ignore=_IGNORED, dirs_exist_ok=True)
-        own = environments.settings.cases
         if own.is_dir() and not own.is_relative_to(paths.SUITES):
             shutil.copytree(own, staged / "mlcompat_cases", ignore=_IGNORED)
         (staged / "run.py").write_text(_START, "utf-8")

@@ -71,10 +71,6 @@ def _with_files_joined(arguments: list[str]) -> list[str]:
 
 def _dispatch(arguments: list[str]) -> int:
     chosen = arguments[0] if arguments else ""
-    if chosen in ("run", "test"):
-        from mlcompat.results_file import forget_earlier_results
-
-        forget_earlier_results(arguments)
     if chosen == "run":
         from mlcompat.cli import run
 

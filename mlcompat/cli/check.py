@@ -67,31 +67,20 @@ def _targets(options: argparse.Namespace) -> list[str]:
     return targets
 
 
-def _require_writable(options: argparse.Namespace) -> None:
-    """Before the check, which may take long."""
-    outputs = [path.resolve() for path in (options.html, options.markdown) if path]
-    read = [*options.paths, options.against, options.inputs, options.text, options.accept]
-    inputs = [Path(path).resolve() for path in (*read, *options.image, *options.audio) if path]
-    for path in outputs:
-        if path.is_dir():
-            raise UsageError(f"{path} is a folder. Give the report a file's name.")
-        if path in inputs or outputs.count(path) > 1:
-            raise UsageError(
-                f"{path} is given twice, and would be overwritten. Give the report another name."
-            )
-
-
 def main(options: argparse.Namespace) -> int:
     from mlcompat.check import fleet_render, render
     from mlcompat.check.fleet import Fleet, run_fleet
     from mlcompat.check.run import Check, run_check
-    from mlcompat.files import write_atomically
+    from mlcompat.outputs import CHECK_MARKDOWN, CHECK_PAGE, check_outputs, named_output
     from mlcompat.settings import load_settings
 
     for flag in ("loader", "against", "base"):
         if getattr(options, flag) == "":
             raise UsageError(f"--{flag} is empty. Give it a value, or leave it out.")
-    _require_writable(options)
+    html = named_output("--html", options.html, CHECK_PAGE)
+    summary = named_output("--markdown", options.markdown, CHECK_MARKDOWN)
+    read = [*options.paths, options.against, options.inputs, options.text, options.accept]
+    check_outputs([html, summary], filter(None, [*read, *options.image, *options.audio]))
     check = Check(
         options.paths[0],
         _targets(options),
@@ -118,8 +107,8 @@ def main(options: argparse.Namespace) -> int:
         report = run_check(check, settings)
         fleet = Fleet([report])
         print(json.dumps(report.as_json(), indent=2) if options.json else render.as_text(report))
-    if options.html:
-        write_atomically(options.html, fleet_render.as_html(fleet))
-    if options.markdown:
-        write_atomically(options.markdown, fleet_render.as_markdown(fleet))
+    if html:
+        html.write([fleet_render.as_html(fleet).encode()])
+    if summary:
+        summary.write([fleet_render.as_markdown(fleet).encode()])
     return fleet.exit_status

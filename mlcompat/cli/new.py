@@ -49,6 +49,7 @@ def main(options: argparse.Namespace) -> int:
     from mlcompat.cases.scaffold import blank_case, record_text
     from mlcompat.envs.recipes import known_packages, package_name
     from mlcompat.envs.request import parse_requirement
+    from mlcompat.outputs import Backup
     from mlcompat.paths import SUITES
     from mlcompat.secrets import without_secrets
     from mlcompat.settings import load_settings
@@ -79,17 +80,18 @@ def main(options: argparse.Namespace) -> int:
             raise UsageError(
                 "A URL holds a password or a token, which the case would keep. Move it to ~/.netrc."
             )
-    path.parent.mkdir(parents=True, exist_ok=True)
-    written = []
+    backup = Backup([record, path])
     try:
+        path.parent.mkdir(parents=True, exist_ok=True)
         for file, content in ((record, record_text(name, package, options.source, extras)), (path, text)):
             with file.open("x", encoding="utf-8", errors="replace") as stream:
-                written.append(file)
                 stream.write(content)
         load_case(path, settings)
+    except FileExistsError:
+        # Another command made it in the meantime, so it is not ours to remove.
+        raise
     except BaseException as error:
-        for file in written:
-            file.unlink()
+        backup.restore()
         if isinstance(error, UsageError):
             reason = str(error).partition(": ")[2]
             raise UsageError(f"{options.script} does not make a case: {reason}") from error

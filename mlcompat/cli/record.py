@@ -12,9 +12,10 @@ from mlcompat.flags import PROFILES, add_install_flags, positive
 from mlcompat.progress import say
 
 if TYPE_CHECKING:
-    from mlcompat.bisect.sweep import Sweep
+    from mlcompat.bisect.line import Step
     from mlcompat.cases.catalogue import Case
     from mlcompat.cases.recording import Recorder
+    from mlcompat.runner.runner import Runner
     from mlcompat.settings import Settings
 
 
@@ -80,7 +81,9 @@ def main(options: argparse.Namespace) -> int:
 
 
 def _cases(options: argparse.Namespace, settings: Settings) -> tuple[list[Case], list[str]]:
+    from mlcompat.cases import environments_file
     from mlcompat.cases.catalogue import case_paths, find_cases, load_case
+    from mlcompat.files import read_text
     from mlcompat.paths import SUITES
 
     if not (options.cases or options.all or options.results):
@@ -100,6 +103,9 @@ def _cases(options: argparse.Namespace, settings: Settings) -> tuple[list[Case],
             )
         for function, line in case.source.unfilled.items() if case.source else ():
             raise UsageError(f"{case.path}:{line}: {function} is not filled in yet. Write it first.")
+    # The recorder would refuse a file of the user's with this name too, but only after the measuring.
+    for shared in filter(Path.exists, {case.home / environments_file.NAME for case in cases}):
+        environments_file.parse_environments(shared, read_text(shared))
     return list({case.path: case for case in cases}.values()), [test or "*" for _, _, test in words] or ["*"]
 
 
@@ -148,18 +154,25 @@ def _measure(
                 cases, Selection([runner.environments.target(t) for t in options.target], options.device)
             )
         else:
-            for package in dict.fromkeys(case.record.package for case in cases):
-                _search(sweep, [case for case in cases if case.record.package == package], package, options)
+            by_package = defaultdict(list)
+            for case in cases:
+                by_package[case.record.package].append(case)
+            # Any package's range may be refused, so all are read before the first record is written.
+            searches = [(some, *_range(runner, some, options)) for some in by_package.values()]
+            for some, line, start in searches:
+                sweep.narrow(some, line, start, trust=not options.reset)
     return list(sweep.problems), sweep.measured
 
 
-def _search(sweep: Sweep, cases: list[Case], package: str, options: argparse.Namespace) -> None:
+def _range(runner: Runner, cases: list[Case], options: argparse.Namespace) -> tuple[list[Step], list[int]]:
+    """The releases to search for cases of one package, and the positions among them to measure first."""
     from packaging.version import Version
 
     from mlcompat.bisect.line import releases_between
     from mlcompat.profiles import load_profile
     from mlcompat.targets import versions_in
 
+    package = cases[0].record.package
     if not package:
         raise UsageError(
             f"{cases[0].address} is a conformance suite, which is not searched. Give --profile or --target."
@@ -173,10 +186,10 @@ def _search(sweep: Sweep, cases: list[Case], package: str, options: argparse.Nam
         raise UsageError(
             f"Nothing says which releases of {package} matter. Give --from V, or --target {package}==V."
         )
-    index = sweep.runner.environments.index
+    index = runner.environments.index
     start_version, end_version = options.start or str(min(known)), options.end or "latest"
     line = releases_between(index, package, start_version, end_version, pre=options.pre)
     # The profile's releases are measured too, so that a run of it rests on no inference.
     always = (line[0].label, line[-1].label, *profiled)
     start = [position for position, step in enumerate(line) if options.every or step.label in always]
-    sweep.narrow(cases, line, start, trust=not options.reset)
+    return line, start

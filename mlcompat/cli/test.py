@@ -50,49 +50,61 @@ def _processes(text: str) -> int:
     return 1 if text == "0" else positive(text)
 
 
-def _targets(options: argparse.Namespace, runner: Runner) -> list[Target]:
-    specs = options.target or runner.settings.targets
-    if not specs:
-        raise UsageError(
-            "Name the releases, as in --target torch==2.6.0, or as `targets` in [tool.mlcompat]."
-        )
-    cuda = options.device == "cuda"
-    return list(dict.fromkeys(runner.environments.target(spec).needing((), cuda=cuda) for spec in specs))
-
-
 def main(options: argparse.Namespace) -> int:
+    from mlcompat.cases.shards import parse_shard
+    from mlcompat.outputs import JUNIT_XML, RESULTS, Backup, check_outputs, named_output
+    from mlcompat.own_tests.junit import junit_xml
     from mlcompat.results_file import ResultsFile
     from mlcompat.runner.devices import require_gpu
     from mlcompat.runner.runner import Runner
     from mlcompat.settings import load_settings
 
-    with contextlib.ExitStack() as stack:
-        file = (
-            stack.enter_context(contextlib.closing(ResultsFile(options.results))) if options.results else None
+    settings = load_settings(options, Path(options.project) if options.project else None)
+    if not (options.target or settings.targets):
+        raise UsageError(
+            "Name the releases, as in --target torch==2.6.0, or as `targets` in [tool.mlcompat]."
         )
-        if options.device == "cuda":
-            require_gpu()
-        settings = load_settings(options, Path(options.project) if options.project else None)
-        runner = stack.enter_context(Runner(settings))
-        rows: list[Result] = []
+    shard = parse_shard(options.shard)
+    if options.device == "cuda":
+        require_gpu()
+    results = named_output("--results", options.results, RESULTS)
+    junit = named_output("--junit-xml", options.junit_xml, JUNIT_XML)
+    # The tests may read any file that pytest's arguments name.
+    words = [part for word in options.command for part in (word, word.partition("=")[2])]
+    outputs = check_outputs([results, junit], filter(os.path.isfile, words))
+    rows: list[Result] = []
+    with contextlib.ExitStack() as stack:
+        backup = stack.enter_context(contextlib.closing(Backup.of(outputs)))
 
         def keep(result: Result) -> None:
             rows.append(result)
             if file:
                 file.add(result)
 
-        status = _test(options, runner, keep)
+        try:
+            for output in outputs:
+                output.clear()
+            file = stack.enter_context(contextlib.closing(ResultsFile(results))) if results else None
+            runs = _test(options, shard, stack.enter_context(Runner(settings)), keep)
+        except UsageError:
+            if not rows:
+                backup.restore()
+            raise
+        status = _exit_status(runs)
+        if runs and all(run.refused or run.only_listed for run in runs):
+            backup.restore()
+            return status
         if file:
             file.end(status)
-    if options.junit_xml:
-        from mlcompat.files import write_atomically
-        from mlcompat.own_tests.junit import junit_xml
-
-        write_atomically(options.junit_xml, junit_xml(rows))
+    if junit:
+        junit.write([junit_xml(rows)])
     return status
 
 
-def _test(options: argparse.Namespace, runner: Runner, keep: Callable[[Result], None]) -> int:
+def _test(
+    options: argparse.Namespace, shard: tuple[int, int], runner: Runner, keep: Callable[[Result], None]
+) -> list[SuiteResults]:
+    """One run for each of the shard's targets."""
     from mlcompat.cases import shards
     from mlcompat.files import digest
     from mlcompat.outcome import Outcome
@@ -103,13 +115,17 @@ def _test(options: argparse.Namespace, runner: Runner, keep: Callable[[Result], 
     from mlcompat.projects.additions import read_additions
     from mlcompat.secrets import without_secrets
 
-    number, count = shards.parse_shard(options.shard)
-    everything = _targets(options, runner)
+    number, count = shard
+    cuda = options.device == "cuda"
+    specs = options.target or runner.settings.targets
+    everything = list(
+        dict.fromkeys(runner.environments.target(spec).needing((), cuda=cuda) for spec in specs)
+    )
     shard_of = shards.assign_evenly(map(str, everything), count)
     mine = [target for target in everything if shard_of[str(target)] == number]
     if not mine:
         say(f"Shard {number}/{count} has no target, since there are only {len(everything)}.")
-        return _NO_TESTS
+        return []
     root = layout.chosen_root(options.project, no_project=options.no_project)
     project = None if options.no_project else root
     targets = [
@@ -123,9 +139,7 @@ def _test(options: argparse.Namespace, runner: Runner, keep: Callable[[Result], 
     flags += [f"--project={options.project}"] if options.project else []
     flags += ["--no-project"] if options.no_project else []
     flags += [f"--timeout={options.timeout:g}"] if options.timeout else []
-    commands = Commands(
-        root, arguments, [*flags, *install_flags(runner.settings, cuda=options.device == "cuda")]
-    )
+    commands = Commands(root, arguments, [*flags, *install_flags(runner.settings, cuda=cuda)])
     # Only a target's own pytest knows how many tests it has, so the plan names the shards that must report.
     plan = {"shard": f"{number}/{count}", "planned": 0, "total": 0, "busy": sorted(set(shard_of.values()))}
     plan["plan"] = digest(sorted(shard_of), options.command, options.device)
@@ -138,12 +152,12 @@ def _test(options: argparse.Namespace, runner: Runner, keep: Callable[[Result], 
     runs = Runs(runner, root, [*colour, *arguments], tested).run(targets, options.numprocesses)
     if not all(results.only_listed for results in runs.values()):
         print(f"\n{' mlcompat ':=^80}\n{without_secrets(TargetComparison(runs, commands).text())}")
-    return _exit_status(list(runs.values()))
+    return list(runs.values())
 
 
 def _exit_status(runs: list[SuiteResults]) -> int:
     outcomes = [outcome for results in runs for outcome in results.outcomes.values()]
-    if all(results.refused for results in runs):
+    if runs and all(results.refused for results in runs):
         return UsageError.exit_status
     if any(outcome.failed and not outcome.excused for outcome in outcomes):
         return 1

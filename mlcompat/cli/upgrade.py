@@ -52,8 +52,9 @@ def main(options: argparse.Namespace) -> int:
 
     if options.no_tests and options.command:
         raise UsageError("--no-tests contradicts the arguments after --. Give one of them.")
-    if options.write:
-        constraints.check_place(options.write, [options.old, options.new])
+    saved = options.write and constraints.checked_output(
+        options.write, [options.old, options.new], options.extras
+    )
     if options.device == "cuda":
         require_gpu()
     root = layout.chosen_root(options.project, no_project=options.no_project)
@@ -80,9 +81,9 @@ def main(options: argparse.Namespace) -> int:
         print(without_secrets(json.dumps(answer.as_json(), indent=2)))
     else:
         print(render.as_markdown(answer) if options.markdown else render.as_text(answer))
-    if options.write and answer.proposal:
-        constraints.write_constraints(options.write, answer.proposal)
+    if saved and answer.proposal:
+        constraints.write_constraints(saved, answer.proposal)
         say(f"The proposal is in {options.write}.")
-    elif options.write:
+    elif saved:
         say(f"There is no proposal, so {options.write} was not written.")
     return answer.exit_status

@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-import os
 from argparse import SUPPRESS
-from typing import Any
+from collections.abc import Generator
 
 import pytest
 
-from mlcompat.errors import MlcompatError
+from mlcompat.errors import MlcompatError, UsageError
 from mlcompat.flags import PROFILES, add_install_flags
-from mlcompat.results_file import forget_earlier_results
 from mlcompat.secrets import without_secrets
 
 
-def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:
-    _forget_earlier_results(pluginmanager.get_plugin("pytestconfig"))
+def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("mlcompat", "mlcompat: cases on real releases")
 
     def flag(name: str, **options: object) -> None:
@@ -60,12 +57,24 @@ def pytest_configure(config: pytest.Config) -> None:
         config.pluginmanager.register(context, "mlcompat-context")
         config.pluginmanager.register(Collecting(context), "mlcompat-collecting")
         if not context.is_xdist_worker:
-            config.pluginmanager.register(Reporter(context), "mlcompat-reporter")
+            reporter = Reporter(context)
+            config.pluginmanager.register(reporter, "mlcompat-reporter")
+            reporter.open_outputs()
+        context.select()
     except MlcompatError as error:
         raise pytest.UsageError(without_secrets(str(error))) from error
 
 
-def _forget_earlier_results(config: Any) -> None:
-    """This early, because pytest may refuse its arguments before any later hook."""
-    if "PYTEST_XDIST_WORKER" not in os.environ:
-        forget_earlier_results(config.invocation_params.args)
+@pytest.hookimpl(wrapper=True)
+def pytest_cmdline_main(config: pytest.Config) -> Generator[None, object, object]:
+    """pytest refuses a path or a -k only as it collects, when the outputs are emptied already."""
+    refused = False
+    try:
+        return (yield)
+    except pytest.UsageError as error:
+        # An index that cannot be reached also ends pytest in this way, but then no argument is to blame.
+        refused = isinstance(error.__cause__, UsageError) or not isinstance(error.__cause__, MlcompatError)
+        raise
+    finally:
+        if reporter := config.pluginmanager.get_plugin("mlcompat-reporter"):
+            reporter.close_outputs(refused=refused)

@@ -55,15 +55,19 @@ class Context:
         bars = not self.is_xdist_worker
         self.say = Display(self._terminal, prefix="[mlcompat] ", bars=bars, end_line=self._end_line)
         self.writer = parse_target(self.options.writer) if self.options.writer else None
-        self.selection = self._select(shared.get("targets"))
+        self._settled: list[str] | None = shared.get("targets")
+        if self.options.target and self.options.profile:
+            raise UsageError("--target and --profile both choose the releases. Give one of them.")
+        remote = any("popen" not in spec for spec in getattr(config.option, "tx", None) or ())
+        if self.options.device == "cuda" and not remote and not config.option.collectonly:
+            require_gpu()
+
+    def select(self) -> None:
+        """A step of its own, since it asks the index. A run that dies there must leave no earlier results."""
+        self.selection = self._select(self._settled)
 
     def _select(self, settled: list[str] | None) -> Selection:
         options = self.options
-        if options.target and options.profile:
-            raise UsageError("--target and --profile both choose the releases. Give one of them.")
-        remote = any("popen" not in spec for spec in getattr(self.config.option, "tx", None) or ())
-        if options.device == "cuda" and not remote and not self.config.option.collectonly:
-            require_gpu()
         specs = options.target or (() if options.profile else self.settings.targets)
         if not specs:
             profile = load_profile(options.profile or "default")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import shutil
 import time
 from pathlib import Path
@@ -11,6 +12,7 @@ import pytest
 
 from mlcompat.errors import MlcompatError
 from mlcompat.outcome import EXECUTED
+from mlcompat.outputs import JUNIT_XML, RESULTS, Backup, check_outputs, named_output
 from mlcompat.plugin.context import Context
 from mlcompat.report import terminal
 from mlcompat.report.rows import Row, row_of
@@ -19,9 +21,19 @@ from mlcompat.results_file import ResultsFile, problem
 from mlcompat.runner.suites import WHOLE_RUN
 from mlcompat.secrets import without_secrets
 from mlcompat.wording import counted
-from mlcompat.worker.reports import FINAL_OUTCOMES
+from mlcompat.worker.reports import FINAL_OUTCOMES, only_lists
 
 _COULD_NOT_TELL = 3
+_OUTPUT_OPTIONS = ("mlcompat_results", "mlcompat_resume", "xmlpath")
+
+
+def _junit_path(config: pytest.Config) -> str | None:
+    """What pytest will open for its JUnit XML. Given /dev/stdout, it would empty a file behind that."""
+    name: str | None = getattr(config.option, "xmlpath", None)
+    if not name:
+        return None
+    path = os.path.abspath(os.path.expanduser(os.path.expandvars(name)))
+    return os.path.realpath(path) if os.path.isfile(path) else path
 
 
 class Reporter:
@@ -40,16 +52,43 @@ class Reporter:
         #: For each target with results, whether any test ran there.
         self._ran: dict[str, bool] = {}
         self._session: pytest.Session | None = None
-        options = context.options
-        if (options.results or options.resume) and not self._config.option.collectonly:
-            self._file = ResultsFile(Path(options.results or options.resume), append=bool(options.resume))
+        self._backup = Backup([])
+        #: Whether a test or a file that could not be collected has left a result.
+        self._has_results = False
+
+    def open_outputs(self) -> None:
+        """Check the files that the flags name, and empty them if tests are to run."""
+        options = self._context.options
+        results = named_output("--results", options.results or options.resume, RESULTS)
+        junit = named_output("--junit-xml", _junit_path(self._config), JUNIT_XML)
+        outputs = check_outputs([results, junit], self._inputs())
+        if only_lists(self._config.option):
+            return
+        if not options.resume:
+            self._backup = Backup.of(outputs)
+            for output in outputs:
+                output.clear()
+        if results:
+            self._file = ResultsFile(results, append=bool(options.resume))
             self._config.add_cleanup(self._file.close)
+
+    def _inputs(self) -> list[str | Path]:
+        """The files that other flags name, such as one of the project's own."""
+        values = [value for name, value in vars(self._config.option).items() if name not in _OUTPUT_OPTIONS]
+        return [value for value in values if isinstance(value, (str, Path)) and os.path.isfile(value)]
+
+    def close_outputs(self, *, refused: bool) -> None:
+        """Call it last of all, when pytest has written its JUnit XML."""
+        if refused and not self._has_results:
+            self._backup.restore()
+        self._backup.close()
 
     def pytest_sessionstart(self, session: pytest.Session) -> None:
         self._session = session
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:
+            self._has_results = True
             message = f"It could not be collected: {report.longrepr}"
             self._keep(problem(report.nodeid or WHOLE_RUN, message, {}))
 
@@ -62,6 +101,7 @@ class Reporter:
                 self._on_host += 1
             return
         result = result_from_json(line)
+        self._has_results = True
         self._rows.append(row_of(result))
         self._ran[result.target] = self._ran.get(result.target, False) or result.outcome in EXECUTED
         self._plan = result.run
@@ -81,7 +121,7 @@ class Reporter:
     def _why_nothing_is_shown(self) -> str:
         """Why the run shows nothing about a target, if it does not."""
         has_named_targets = bool(self._context.options.target)
-        if self._config.option.collectonly:
+        if only_lists(self._config.option):
             return ""
         if not any(self._ran.values()):
             if has_named_targets and self._on_host:

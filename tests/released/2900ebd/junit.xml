@@ -1,0 +1,2 @@
+<?xml version='1.0' encoding='utf-8'?>
+<testsuites><testsuite name="mlcompat" tests="1" failures="0" errors="0" skipped="0" time="0.001"><testcase classname="test_a" name="test_a[@tiny==1.0]" time="0.001"><properties><property name="target" value="tiny==1.0" /><property name="outcome" value="pass" /><property name="signature" value="" /></properties></testcase></testsuite></testsuites>
