@@ -313,7 +313,10 @@ def test_a_bundle_that_is_refused_changes_nothing(project, capsys, arguments, wo
     ],
 )
 def test_other_commands_that_are_refused_change_nothing(project, capsys, arguments, words):
-    project.write("test_odd.py", "import pytest\ndef test_it(:\n")
+    project.write(
+        "test_odd.py",
+        "import pytest\n@pytest.fixture\ndef written(tmp_path): return tmp_path\ndef test_it(written): pass",
+    )
     assert project.cli("record", "add", "--target=tiny==3.0").returncode == 0
     project.case("unknown", ADD, package="unknown")
     before = files_in(project.root)
