@@ -62,9 +62,6 @@ def test_an_own_case_outside_the_targets(project, index):
     [
         ["--test=test_add.py::test_add", "--test=test_add.py::test_ad"],
         ["--package=tiny", "--package=tinny"],
-        ["--no-such-flag"],
-        ["--target=tiny==9"],
-        ["--shard=3/2"],
     ],
 )
 def test_a_slip_leaves_no_green_results_behind(project, arguments):

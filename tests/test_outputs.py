@@ -165,6 +165,12 @@ def test_a_refused_run_leaves_earlier_outputs(project, earlier, name, wrong):
     assert files_in(project.root) == before
 
 
+def test_a_mistyped_test_is_a_refusal_too(project, earlier):
+    before = files_in(project.root)
+    assert project.cli("test", TARGET, *earlier, "test_a.py::test_mistyped").returncode == 2
+    assert files_in(project.root) == before
+
+
 @pytest.mark.parametrize("name", RUNS)
 def test_a_refused_run_makes_no_file_or_folder(project, name):
     before = files_in(project.root)
