@@ -21,14 +21,14 @@ VENV = ROOT / ".venv"
 JOBS = ("suite", "test", "lint", "types", "lowest")
 #: From an index to a verdict, a bisect and a report, through each dependency.
 MAIN_PATH = (
-    "tests/test_verdicts.py::test_recorded_results_are_green",
-    "tests/test_bisect.py::test_a_break_in_a_yanked_release",
-    "tests/test_recording.py::test_prose_comments_and_line_ends_are_kept",
-    "tests/test_standins.py::test_a_called_stand_in_is_an_error_and_never_the_frameworks_failure",
-    "tests/test_indexes.py::TestExtraIndexes",
-    "tests/test_lock_files.py::TestTools",
-    "tests/test_indexes.py::TestTorchBackend::test_it_installs_with_no_compiler",
-    "tests/test_damaged_cache.py::test_a_copied_cache_works_without_the_network_or_the_original",
+    "tests/cases/test_verdicts.py::test_recorded_results_are_green",
+    "tests/questions/bisect/test_bisect.py::test_a_break_in_a_yanked_release",
+    "tests/questions/test_recording.py::test_prose_comments_and_line_ends_are_kept",
+    "tests/envs/test_standins.py::test_a_called_stand_in_is_an_error_and_never_the_frameworks_failure",
+    "tests/envs/test_indexes.py::TestExtraIndexes",
+    "tests/envs/test_lock_files.py::TestTools",
+    "tests/envs/test_indexes.py::TestTorchBackend::test_it_installs_with_no_compiler",
+    "tests/envs/test_damaged_cache.py::test_a_copied_cache_works_without_the_network_or_the_original",
 )
 
 

@@ -18,16 +18,16 @@ from packaging.version import Version
 
 from mlcompat.cases.catalogue import Case, all_cases
 from mlcompat.cases.expectation import PASS, claims, expect, reports_on
+from mlcompat.cases.profiles import load_profile
 from mlcompat.cases.record import COLLECTION
-from mlcompat.errors import MlcompatError
-from mlcompat.outcome import FAILURES
-from mlcompat.profiles import load_profile
-from mlcompat.progress import say
-from mlcompat.report.markdown import text
-from mlcompat.report.merge import results_files
-from mlcompat.results import Result, read_results
-from mlcompat.settings import load_settings
-from mlcompat.targets import versions_in
+from mlcompat.model.labels import versions_in
+from mlcompat.model.outcome import FAILURES
+from mlcompat.model.results import Result, read_results
+from mlcompat.output.report.markdown import text
+from mlcompat.output.report.merge import results_files
+from mlcompat.support.errors import MlcompatError
+from mlcompat.support.progress import say
+from mlcompat.support.settings import load_settings
 
 #: Each search builds several environments.
 MOST = 8

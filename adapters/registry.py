@@ -8,7 +8,7 @@ from typing import Any, cast
 
 from mlcompat.adapters.base import Adapter
 from mlcompat.adapters.loading import GROUP, built_in
-from mlcompat.errors import UsageError
+from mlcompat.support.errors import UsageError
 
 BUILT_IN = built_in()
 _found: dict[str, str] = {}

@@ -8,7 +8,7 @@ from packaging.version import Version
 
 from mlcompat.adapters import registry
 from mlcompat.adapters.base import Array, Format, Inputs, Place, Unsupported, Weights, format_named
-from mlcompat.errors import UsageError
+from mlcompat.support.errors import UsageError
 
 if TYPE_CHECKING:
     from mlcompat.cases.suite import Harness

@@ -15,7 +15,7 @@ from mlcompat.cases.cells import Selection, cells_of
 from mlcompat.cases.execute import execute
 from mlcompat.cases.verdict import judge
 from mlcompat.runner.runner import Runner
-from mlcompat.settings import load_settings
+from mlcompat.support.settings import load_settings
 
 ONCE = "import pathlib, test_it; test_it.test_round_trip(pathlib.Path('.'))"
 FORKS = """\

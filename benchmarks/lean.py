@@ -6,7 +6,7 @@ from pathlib import Path
 
 from measure import PYTEST, measure
 
-from mlcompat.results import read_results
+from mlcompat.model.results import read_results
 
 TARGETS = ("torch==2.6.0", "torch==2.16.0", "oneflow==0.9.0")
 

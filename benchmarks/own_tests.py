@@ -12,8 +12,8 @@ from cold import run
 from measure import MLCOMPAT, compare, measure
 
 from mlcompat.envs.manager import Environments
-from mlcompat.projects.additions import read_additions
-from mlcompat.settings import load_settings
+from mlcompat.envs.projects.additions import read_additions
+from mlcompat.support.settings import load_settings
 
 RELEASES = ("2.5.1", "2.6.0", "2.9.1")
 PROJECT = """\

@@ -14,19 +14,18 @@ from pathlib import Path
 from mlcompat.cases.catalogue import Case, all_cases
 from mlcompat.cases.cells import Selection, cells_of
 from mlcompat.cases.history import by_combination, by_kind, changes, is_silent
-from mlcompat.cases.record import KINDS
-from mlcompat.errors import MlcompatError, UsageError
-from mlcompat.files import write_atomically
-from mlcompat.outcome import FAILURES
-from mlcompat.paths import SUITES
-from mlcompat.profiles import load_profile
-from mlcompat.report import grids, markdown, page
-from mlcompat.report.content import compose
-from mlcompat.report.marks import LACKING, NOT_RUN, PASSED, Mark, mark_of
-from mlcompat.report.merge import merge, results_files
-from mlcompat.report.rows import Row, row_of, tally
-from mlcompat.results import Result
-from mlcompat.settings import Settings
+from mlcompat.cases.profiles import load_profile
+from mlcompat.model.outcome import FAILURES
+from mlcompat.model.results import KINDS, Result
+from mlcompat.output.report import grids, markdown, page
+from mlcompat.output.report.content import compose
+from mlcompat.output.report.marks import LACKING, NOT_RUN, PASSED, Mark, mark_of
+from mlcompat.output.report.merge import merge, results_files
+from mlcompat.output.report.rows import Row, row_of, tally
+from mlcompat.support.errors import MlcompatError, UsageError
+from mlcompat.support.files import write_atomically
+from mlcompat.support.paths import SUITES
+from mlcompat.support.settings import Settings
 
 DOCS = Path(__file__).resolve().parent
 #: Chromium's own traffic is of no use here, and slow where there is no network.

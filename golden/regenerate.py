@@ -13,23 +13,23 @@ from typing import Any, Mapping, Sequence
 
 import numpy
 
-from mlcompat import paths
 from mlcompat.adapters import registry
 from mlcompat.adapters.base import NETWORKS, Format
 from mlcompat.adapters.compare import assert_close
 from mlcompat.adapters.models.specs import BATCHES
 from mlcompat.adapters.remote import Remote
 from mlcompat.cases.suite import Harness
-from mlcompat.errors import BuildError, MlcompatError, UsageError
-from mlcompat.files import write_atomically
-from mlcompat.flags import add_install_flags
 from mlcompat.golden import reference, store
 from mlcompat.golden.writing import write_model
-from mlcompat.outcome import Stopped
-from mlcompat.progress import say
+from mlcompat.model.outcome import Stopped
+from mlcompat.model.targets import Target
 from mlcompat.runner.runner import Runner
-from mlcompat.settings import load_settings
-from mlcompat.targets import Target
+from mlcompat.support import paths
+from mlcompat.support.errors import BuildError, MlcompatError, UsageError
+from mlcompat.support.files import write_atomically
+from mlcompat.support.flags import add_install_flags
+from mlcompat.support.progress import say
+from mlcompat.support.settings import load_settings
 from mlcompat.worker.failures import Unsupported, Wrong
 
 #: The oldest, the newest, and those on each side of a known change of format.

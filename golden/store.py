@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy
 
-from mlcompat import paths
 from mlcompat.adapters.base import Format
 from mlcompat.adapters.models import specs, wordpiece
-from mlcompat.errors import UsageError
+from mlcompat.support import paths
+from mlcompat.support.errors import UsageError
 
 FORMAT = 1
 MANIFEST, EXPECTED = "manifest.json", "expected.zip"

@@ -6,19 +6,19 @@ from dataclasses import replace
 
 from mlcompat.cases.catalogue import all_cases
 from mlcompat.cases.cells import Selection, cells_of
+from mlcompat.cases.profiles import load_profile
 from mlcompat.envs.committed import committed_lock
 from mlcompat.envs.index import Index
 from mlcompat.envs.request import Request, request_for
 from mlcompat.envs.resolver import Resolver
 from mlcompat.envs.sources import find_sources
 from mlcompat.envs.uv import Processes
-from mlcompat.errors import NotHere
-from mlcompat.files import write_atomically
-from mlcompat.paths import DATA
-from mlcompat.profiles import load_profile
-from mlcompat.progress import say
-from mlcompat.settings import load_settings
-from mlcompat.targets import Target
+from mlcompat.model.targets import Target
+from mlcompat.support.errors import NotHere
+from mlcompat.support.files import write_atomically
+from mlcompat.support.paths import DATA
+from mlcompat.support.progress import say
+from mlcompat.support.settings import load_settings
 
 
 def profile_requests() -> set[Request]:

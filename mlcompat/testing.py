@@ -6,11 +6,11 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from mlcompat.check.preparing import NeedsTrust
-from mlcompat.check.render import as_text
-from mlcompat.check.run import Check, run_check
-from mlcompat.errors import MlcompatError
-from mlcompat.settings import load_settings
+from mlcompat.questions.check.preparing import NeedsTrust
+from mlcompat.questions.check.render import as_text
+from mlcompat.questions.check.run import Check, run_check
+from mlcompat.support.errors import MlcompatError
+from mlcompat.support.settings import load_settings
 
 __all__ = ["assert_survives"]
 

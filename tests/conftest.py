@@ -14,7 +14,7 @@ from hypothesis import settings
 from tiny_index import TinyIndex
 
 from mlcompat.runner.runner import Runner
-from mlcompat.settings import Settings
+from mlcompat.support.settings import Settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

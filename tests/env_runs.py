@@ -8,7 +8,7 @@ import pytest
 from company_index import CompanyIndex
 
 from mlcompat.envs.manager import Environments
-from mlcompat.settings import load_settings
+from mlcompat.support.settings import load_settings
 
 
 class Runs:

@@ -5,9 +5,9 @@ import io
 import pytest
 
 from mlcompat.cases.catalogue import all_cases
-from mlcompat.explain.matching import explain_stream
-from mlcompat.paths import SUITES
-from mlcompat.settings import Settings
+from mlcompat.questions.explain.matching import explain_stream
+from mlcompat.support.paths import SUITES
+from mlcompat.support.settings import Settings
 
 
 @pytest.fixture(scope="module")

@@ -3,7 +3,7 @@
 import json
 from itertools import chain
 
-from mlcompat.results_file import plan_contents
+from mlcompat.output.results_file import plan_contents
 
 #: Text that would be markup, in HTML or in Markdown, if it were not escaped.
 MARKUP = "E: </script><img src=x onerror=alert(1)> <!-- `a` | **b** [c](d) &amp; {{ 7 }} \\| _模型_ @x $y$"

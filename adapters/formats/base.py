@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
-from mlcompat.errors import UsageError
+from mlcompat.support.errors import UsageError
 
 LFS_POINTER = b"version https://git-lfs"
 #: Documents, scripts and what training leaves behind. No loader opens them.

@@ -10,7 +10,7 @@ from typing import Any
 from mlcompat.adapters.formats.base import Fault, Loader, StoredModel, relevant_files
 from mlcompat.adapters.formats.huggingface import HuggingFaceModel, model_loader, part_loaders
 from mlcompat.adapters.formats.pretrained_files import Pretrained, read_value
-from mlcompat.errors import UsageError
+from mlcompat.support.errors import UsageError
 
 _ADAPTER_SETTINGS = "adapter_config.json"
 ADAPTER_WEIGHTS = ("adapter_model.safetensors", "adapter_model.bin")

@@ -28,7 +28,7 @@ from mlcompat.adapters.formats.paddle_files import PaddleInference, PaddleParams
 from mlcompat.adapters.formats.pretrained_files import NAMES_ITS_FOLDER
 from mlcompat.adapters.formats.safetensors_files import Safetensors
 from mlcompat.adapters.formats.torch_files import TorchCheckpoint, TorchExport, TorchScript
-from mlcompat.errors import UsageError
+from mlcompat.support.errors import UsageError
 
 #: They are asked in this order, so the more particular ones come first.
 FORMATS: tuple[type[StoredModel], ...] = (

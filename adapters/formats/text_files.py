@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from mlcompat.files import parse_json, read_bytes
+from mlcompat.support.files import parse_json, read_bytes
 
 #: Several times the tokenizer.json of a vocabulary with 250,000 tokens.
 MAX_BYTES = 128 * 2**20

@@ -11,11 +11,11 @@ from mlcompat.cases import surroundings
 from mlcompat.cases.listing import CaseSource, Test, read_source, suite_functions
 from mlcompat.cases.record import COLLECTION, Record
 from mlcompat.cases.record_reader import read_record
-from mlcompat.errors import UsageError, suggestion
-from mlcompat.files import read_bytes, read_text
-from mlcompat.paths import SUITES
-from mlcompat.progress import Say
-from mlcompat.settings import Settings
+from mlcompat.support.errors import UsageError, suggestion
+from mlcompat.support.files import read_bytes, read_text
+from mlcompat.support.paths import SUITES
+from mlcompat.support.progress import Say
+from mlcompat.support.settings import Settings
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,10 +8,11 @@ from typing import Any
 
 from mlcompat.cases.catalogue import Case
 from mlcompat.cases.listing import Test
+from mlcompat.cases.profiles import Profile
 from mlcompat.cases.record import COLLECTION, matches
 from mlcompat.cases.suite import DEVICE_PARAMS, Scope, suite_tests
-from mlcompat.profiles import Profile
-from mlcompat.targets import ALWAYS_INSTALLED, Target, parse_target, tools_of
+from mlcompat.envs.target_specs import parse_target
+from mlcompat.model.targets import ALWAYS_INSTALLED, Target, tools_of
 
 _FRESH_SECONDS, _FORKED_SECONDS = 4, 0.2
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import tomlkit
 
-from mlcompat.errors import UsageError
-from mlcompat.files import digest, parse_toml
+from mlcompat.support.errors import UsageError
+from mlcompat.support.files import digest, parse_toml
 
 NAME = "environments.toml"
 _FORMAT = 1

@@ -12,15 +12,15 @@ from mlcompat.cases.cells import Cell
 from mlcompat.cases.listing import Test
 from mlcompat.cases.record import COLLECTION, matches
 from mlcompat.cases.sessions import ask_target
-from mlcompat.cases.suite import Lab, suite_tests
-from mlcompat.errors import MlcompatError
-from mlcompat.outcome import Outcome, Stopped
+from mlcompat.cases.suite import Harness, suite_tests
+from mlcompat.model.outcome import Kind, Outcome, Stopped
+from mlcompat.model.signature import Surroundings
+from mlcompat.model.targets import Target
 from mlcompat.runner.gpu_proof import Proof, prove_gpu
 from mlcompat.runner.replies import reply_outcome
 from mlcompat.runner.runner import Runner, unavailable
 from mlcompat.runner.written import writer_failed, written
-from mlcompat.signature import Surroundings
-from mlcompat.targets import Target
+from mlcompat.support.errors import MlcompatError
 from mlcompat.worker import failures
 
 
@@ -39,30 +39,30 @@ def execute(cell: Cell, runner: Runner) -> Outcome:
     except MlcompatError as error:
         return unavailable(error)
     except OSError as error:
-        return Outcome("unavailable", detail=f"mlcompat could not use its files: {error}")
+        return Outcome(Kind.UNAVAILABLE, detail=f"mlcompat could not use its files: {error}")
 
 
 def _run_case(cell: Cell, test: Test, runner: Runner) -> Outcome:
     case, record = cell.case, cell.case.record
     if case.source and test.function in case.source.unfilled:
         line = case.source.unfilled[test.function]
-        return Outcome("unavailable", detail=f"{case.path}:{line}: {test.function} is not filled in yet.")
+        return Outcome(Kind.UNAVAILABLE, detail=f"{case.path}:{line}: {test.function} is not filled in yet.")
     if test.name == COLLECTION:
         answer = ask_target(runner, case, cell.target)
         if answer.tests == []:
-            return Outcome("unavailable", detail=f"pytest finds no test in {case.path}. Add one.")
+            return Outcome(Kind.UNAVAILABLE, detail=f"pytest finds no test in {case.path}. Add one.")
         return answer.outcome
     files = None
     if isinstance(cell.writer, Target):
         outcome, files = _write(cell, test, cell.writer, runner)
-        if outcome.kind != "pass":
+        if outcome.kind != Kind.PASS:
             return writer_failed(outcome, cell.writer)
     fresh = matches(test.name, record.fresh)
     answer = ask_target(runner, case, cell.target, test.name, fresh=fresh, reads_from=files)
     if reason := _unlisted(cell, answer.tests or []) or _missing_input(cell, answer.outcome, runner):
-        return replace(answer.outcome, kind="unavailable", signature=None, detail=reason)
+        return replace(answer.outcome, kind=Kind.UNAVAILABLE, signature=None, detail=reason)
     if answer.outcome.skipped and matches(test.name, record.machine):
-        return replace(answer.outcome, kind="unavailable", absent=True)
+        return replace(answer.outcome, kind=Kind.UNAVAILABLE, absent=True)
     return answer.outcome
 
 
@@ -101,11 +101,14 @@ def _missing_input(cell: Cell, outcome: Outcome, runner: Runner) -> str:
 
 def _run_suite(cell: Cell, runner: Runner, folder: Path) -> Outcome:
     if not __debug__:
-        return Outcome("unavailable", detail="Python's asserts are turned off. Unset PYTHONOPTIMIZE.")
-    lab, started = Lab(runner, cell.package, cell.target, cell.writer, cell.device, folder), time.monotonic()
+        return Outcome(Kind.UNAVAILABLE, detail="Python's asserts are turned off. Unset PYTHONOPTIMIZE.")
+    harness, started = (
+        Harness(runner, cell.package, cell.target, cell.writer, cell.device, folder),
+        time.monotonic(),
+    )
     try:
-        suite_tests(cell.case.path)[cell.function](lab, **cell.params)
-        outcome = Outcome("pass")
+        suite_tests(cell.case.path)[cell.function](harness, **cell.params)
+        outcome = Outcome(Kind.PASS)
     except Stopped as stopped:
         detail = "\n".join([stopped.outcome.detail, *getattr(stopped, "__notes__", [])])
         outcome = replace(stopped.outcome, detail=detail)
@@ -115,7 +118,7 @@ def _run_suite(cell: Cell, runner: Runner, folder: Path) -> Outcome:
         reply = failures.describe(error, str(cell.case.path))
         if reply["kind"] == "error":
             # No framework runs on the host, so this is the suite's own fault.
-            outcome = Outcome("unavailable", detail=traceback.format_exc())
+            outcome = Outcome(Kind.UNAVAILABLE, detail=traceback.format_exc())
         else:
             outcome = reply_outcome(reply, Surroundings(work=(str(folder),)), None)
-    return replace(outcome, output="".join(lab.output), seconds=time.monotonic() - started)
+    return replace(outcome, output="".join(harness.output), seconds=time.monotonic() - started)

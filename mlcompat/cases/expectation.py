@@ -9,9 +9,8 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from mlcompat.cases.record import Measured, Record, Reported, matches
-from mlcompat.outcome import FAILURES, Outcome
-from mlcompat.targets import is_unreleased, releases_behind, versions_in
-from mlcompat.targets.labels import same_code
+from mlcompat.model.labels import is_unreleased, releases_behind, same_code, versions_in
+from mlcompat.model.outcome import FAILURES, Outcome
 
 PASS = ("pass", None)
 

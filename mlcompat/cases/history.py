@@ -12,9 +12,10 @@ from packaging.version import InvalidVersion, Version
 
 from mlcompat.cases import pairs
 from mlcompat.cases.expectation import PASS, Expectation, claims, expect
-from mlcompat.cases.record import KINDS, Cause, Record
-from mlcompat.envs.recipes import package_name
-from mlcompat.targets import versions_in
+from mlcompat.cases.record import Cause, Record
+from mlcompat.model.labels import versions_in
+from mlcompat.model.recipes import package_name
+from mlcompat.model.results import KINDS
 
 #: Silent failures first.
 SEVERITY = ("wrong", "crash", "timeout", "error", "pass", "unsupported")

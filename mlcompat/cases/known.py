@@ -17,8 +17,8 @@ from mlcompat.cases.history import (
     rank_of,
 )
 from mlcompat.cases.pairs import newest_partners
-from mlcompat.tables import aligned
-from mlcompat.targets import Release
+from mlcompat.model.targets import Release
+from mlcompat.support.tables import aligned
 
 Entry = dict[str, Any]
 INTRODUCED, FIXED = "introduced", "fixed"

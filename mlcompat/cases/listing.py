@@ -14,7 +14,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from mlcompat.source_files import imported_modules, parse_python
+from mlcompat.support.source_files import imported_modules, parse_python
 
 WRITE_STEP = "written"
 _PLAIN_FIXTURES = {"tmp_path", "monkeypatch"}

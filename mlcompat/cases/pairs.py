@@ -9,7 +9,8 @@ from packaging.version import Version
 
 from mlcompat.cases.record import Record, matches
 from mlcompat.envs.request import request_for
-from mlcompat.targets import parse_target, versions_in
+from mlcompat.envs.target_specs import parse_target
+from mlcompat.model.labels import versions_in
 
 Versions = Mapping[str, Version]
 

@@ -9,13 +9,12 @@ from dataclasses import dataclass, field
 from functools import cache, cached_property
 from pathlib import Path
 
-from mlcompat.signature import RULE
+from mlcompat.model.results import CaseCommit
+from mlcompat.model.signature import RULE
 
 FORMAT = 2
 #: In place of a test's name, for a case that has not been collected, or cannot be.
 COLLECTION = "collection"
-#: What a case shows, in the order in which lists give them.
-KINDS = ("regression", "breaking-change", "bug", "documented", "contract")
 
 
 def rule_of(outcome: str, made_by: int) -> int:
@@ -107,21 +106,6 @@ class Cause:
 
 
 @dataclass(frozen=True)
-class Commit:
-    """A commit of the package that a bisect has seen to change the case's result."""
-
-    #: "broke" or "fixed".
-    change: str
-    hash: str
-    subject: str = ""
-    day: str = ""
-    #: The address of the commit or of its pull request.
-    source: str = ""
-    #: What the bisect ran, where that was not the whole commit.
-    ran: str = ""
-
-
-@dataclass(frozen=True)
 class Record:
     """A record's file, as it was read."""
 
@@ -155,7 +139,7 @@ class Record:
     example_names: Sequence[str] = ()
     causes: Sequence[Cause] = ()
     reported: Sequence[Reported] = ()
-    commits: Sequence[Commit] = ()
+    commits: Sequence[CaseCommit] = ()
     #: The rows of published releases.
     measured: Sequence[Measured] = ()
     #: The file's other `[[measured]]` rows, whose target or writer is a patched release or a commit.

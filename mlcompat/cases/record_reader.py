@@ -7,28 +7,19 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from mlcompat.cases.record import (
-    COLLECTION,
-    FORMAT,
-    Cause,
-    Commit,
-    Measured,
-    Record,
-    Reported,
-    matches,
-    rule_of,
-)
+from mlcompat.cases.record import COLLECTION, FORMAT, Cause, Measured, Record, Reported, matches, rule_of
 from mlcompat.cases.record_schema import SCHEMA
-from mlcompat.envs.recipes import package_name
-from mlcompat.errors import UsageError, suggestion
-from mlcompat.files import parse_toml, read_text
-from mlcompat.outcome import FAILURES
-from mlcompat.targets import is_unreleased
-from mlcompat.validation import Invalid, line_in_toml
+from mlcompat.model.labels import is_unreleased
+from mlcompat.model.outcome import FAILURES
+from mlcompat.model.recipes import package_name
+from mlcompat.model.results import CaseCommit
+from mlcompat.support.errors import UsageError, suggestion
+from mlcompat.support.files import parse_toml, read_text
+from mlcompat.support.validation import Invalid, line_in_toml
 
 Table = dict[str, Any]
 
-_ROWS: dict[str, Any] = {"causes": Cause, "reported": Reported, "commits": Commit, "measured": Measured}
+_ROWS: dict[str, Any] = {"causes": Cause, "reported": Reported, "commits": CaseCommit, "measured": Measured}
 #: The keys that hold a list of tests, or true for all.
 _TEST_KEYS = ("tests", "cuda", "fresh", "machine")
 

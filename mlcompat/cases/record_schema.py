@@ -11,11 +11,11 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from mlcompat.cases.record import KINDS
-from mlcompat.outcome import MEASURABLE
-from mlcompat.signature import RULE
-from mlcompat.targets import releases_behind, versions_in
-from mlcompat.validation import FLAG, TEXT, Definition, Schema, list_of, one_of
+from mlcompat.model.labels import releases_behind, versions_in
+from mlcompat.model.outcome import MEASURABLE
+from mlcompat.model.results import KINDS
+from mlcompat.model.signature import RULE
+from mlcompat.support.validation import FLAG, TEXT, Definition, Schema, list_of, one_of
 
 
 def _holds_a_release(text: str) -> bool:
@@ -117,7 +117,7 @@ _MEASURED = _rows(
     ["tests", "targets", "outcome"],
     tests=_SOME_TESTS,
     targets={**list_of(_MEASURED_ON, "a list of one target or more"), "minItems": 1},
-    outcome=one_of(*MEASURABLE),
+    outcome=one_of(*map(str, MEASURABLE)),
     signature=TEXT,
     writer=_MEASURED_ON,
     device=_DEVICE,

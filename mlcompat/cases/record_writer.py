@@ -9,23 +9,16 @@ from dataclasses import asdict, replace
 from typing import Any
 
 import tomlkit
-from packaging.version import Version
 from tomlkit.items import Table
 
-from mlcompat.cases.record import FORMAT, CellResult, Commit, Measured
-from mlcompat.targets import is_unreleased, releases_behind, versions_in
+from mlcompat.cases.record import FORMAT, CellResult, Measured
+from mlcompat.model.labels import is_unreleased, release_order
+from mlcompat.model.results import CaseCommit
 
 _WIDTH = 110
 _STRING_OR_COMMENT = re.compile(
     r'''"""(?:\\.|[^\\])*?"{3,5}|\'\'\'.*?'{3,5}|"(?:\\.|[^"\\\n])*"|'[^'\n]*'|(#[^\n]*)''', re.S
 )
-
-
-def release_order(spec: str | None) -> tuple[list[tuple[str, Version]], str]:
-    """A key for sorting. A patched release comes right after the plain one."""
-    if not spec:
-        return [], ""
-    return list(versions_in(releases_behind(spec)).items()), spec
 
 
 def as_rows(measurements: Iterable[CellResult]) -> list[Measured]:
@@ -108,7 +101,7 @@ def _comments(text: str) -> Counter[str]:
     return Counter(comment.rstrip() for comment in _STRING_OR_COMMENT.findall(text) if comment)
 
 
-def with_commit(text: str, commit: Commit) -> str:
+def with_commit(text: str, commit: CaseCommit) -> str:
     """The record's text with a `[[commits]]` table at its end."""
     table = tomlkit.dumps({key: value for key, value in asdict(commit).items() if value})
     return text.rstrip("\n") + f"\n\n[[commits]]\n{table}"

@@ -13,17 +13,16 @@ from pathlib import Path
 from mlcompat.cases import environments_file
 from mlcompat.cases.catalogue import Case
 from mlcompat.cases.environments_file import Facts
-from mlcompat.cases.record import CellResult, Commit, Record, rule_of
+from mlcompat.cases.record import CellResult, Record, rule_of
 from mlcompat.cases.record_reader import parse_record
-from mlcompat.cases.record_writer import release_order, with_commit, with_measurements
+from mlcompat.cases.record_writer import with_commit, with_measurements
 from mlcompat.envs.filelocks import FileLock
-from mlcompat.errors import UsageError
-from mlcompat.files import digest, read_bytes, read_text, write_atomically
-from mlcompat.outcome import MEASURABLE
-from mlcompat.results import Result
-from mlcompat.settings import Settings
-from mlcompat.targets import releases_behind, versions_in
-from mlcompat.targets.labels import same_code
+from mlcompat.model.labels import release_order, releases_behind, same_code, versions_in
+from mlcompat.model.outcome import MEASURABLE
+from mlcompat.model.results import CaseCommit, Result
+from mlcompat.support.errors import UsageError
+from mlcompat.support.files import digest, read_bytes, read_text, write_atomically
+from mlcompat.support.settings import Settings
 
 
 @dataclass
@@ -55,7 +54,7 @@ class Recorder:
             with self._lock(case):
                 self._merge(case, certain)
 
-    def keep_commit(self, case: Case, commit: Commit) -> None:
+    def keep_commit(self, case: Case, commit: CaseCommit) -> None:
         """Add it to the case's record, unless that has it."""
         path = case.record.path
         with self._lock(case):

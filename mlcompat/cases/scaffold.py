@@ -14,11 +14,12 @@ from pathlib import Path
 
 import tomlkit
 
-from mlcompat.cases.record import FORMAT, KINDS
-from mlcompat.envs import recipes
-from mlcompat.errors import UsageError
-from mlcompat.projects.scripts import is_main_guard
-from mlcompat.source_files import parse_python
+from mlcompat.cases.record import FORMAT
+from mlcompat.envs.projects.scripts import is_main_guard
+from mlcompat.model import recipes
+from mlcompat.model.results import KINDS
+from mlcompat.support.errors import UsageError
+from mlcompat.support.source_files import parse_python
 
 _DEFINITIONS = (ast.FunctionDef, ast.ClassDef)
 _EXITING = ("sys.exit", "exit", "quit", "SystemExit", "click.command", "typer.run", "app.run")

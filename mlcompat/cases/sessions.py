@@ -12,13 +12,13 @@ from mlcompat.cases.cells import Cell, Selection, cells_for
 from mlcompat.cases.expectation import expect
 from mlcompat.cases.listing import Test
 from mlcompat.cases.record import COLLECTION
-from mlcompat.envs import recipes
-from mlcompat.errors import MlcompatError
-from mlcompat.projects import layout
-from mlcompat.projects.additions import Additions, read_additions
+from mlcompat.envs.projects import layout
+from mlcompat.envs.projects.additions import Additions, read_additions
+from mlcompat.model import recipes
+from mlcompat.model.targets import ALWAYS_INSTALLED, Target, tools_of
 from mlcompat.runner.case_sessions import CaseCall, CaseReply, list_tests, run_test
 from mlcompat.runner.runner import Runner
-from mlcompat.targets import ALWAYS_INSTALLED, Target, tools_of
+from mlcompat.support.errors import MlcompatError
 
 
 def ask_target(

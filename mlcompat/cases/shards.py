@@ -10,7 +10,7 @@ from mlcompat.cases.cells import Cell
 from mlcompat.envs.committed import committed_lock
 from mlcompat.envs.locks import Pin
 from mlcompat.envs.request import request_for
-from mlcompat.errors import UsageError
+from mlcompat.support.errors import UsageError
 
 _BYTES_A_SECOND, _IMPORT_SECONDS = 30e6, 5
 

@@ -10,11 +10,11 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from mlcompat.envs import recipes
-from mlcompat.files import digest
-from mlcompat.outcome import Outcome, Stopped
+from mlcompat.model import recipes
+from mlcompat.model.outcome import Kind, Outcome, Stopped
+from mlcompat.model.targets import Target
 from mlcompat.runner.runner import Runner
-from mlcompat.targets import Target
+from mlcompat.support.files import digest
 
 __all__ = ["Harness", "Scope", "Variant", "grid"]
 
@@ -89,14 +89,14 @@ class Harness:
         options["preload"] = [*recipes.preload(self.package), *options.get("preload", ())]
         outcome = self.runner.call(target or self.target, module, function, args, **options)
         self.output = [*self.output[-9:], outcome.output]
-        if outcome.kind == "unavailable":
+        if outcome.kind == Kind.UNAVAILABLE:
             raise Stopped(outcome)
         return outcome
 
     def call(self, module: str | Path, function: str, *args: Any, **options: Any) -> Any:
         """As `attempt`, but returns the function's value."""
         outcome = self.attempt(module, function, *args, **options)
-        if outcome.kind != "pass":
+        if outcome.kind != Kind.PASS:
             raise Stopped(outcome)
         return outcome.value
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-from mlcompat.files import read_bytes
-from mlcompat.projects import layout
+from mlcompat.envs.projects import layout
+from mlcompat.support.files import read_bytes
 
 _SETTINGS_FILES = ("pyproject.toml", "pytest.ini", ".pytest.ini", "pytest.toml", "tox.ini", "setup.cfg")
 _COLLECTION_SETTINGS = re.compile(rb"python_(functions|classes)|usefixtures")

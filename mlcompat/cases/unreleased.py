@@ -9,8 +9,8 @@ from mlcompat.cases.catalogue import Case
 from mlcompat.cases.history import SEVERITY
 from mlcompat.cases.known import Entry
 from mlcompat.cases.record import Measured
-from mlcompat.targets import Locked, Target
-from mlcompat.targets.labels import same_code
+from mlcompat.model.labels import same_code
+from mlcompat.model.targets import Locked, Target
 
 
 def broken_on(cases: Sequence[Case], target: Target) -> list[Entry]:

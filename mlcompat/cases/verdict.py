@@ -9,12 +9,13 @@ from dataclasses import dataclass
 from mlcompat.cases.cells import Cell
 from mlcompat.cases.expectation import PASS, Expectation, claims, expect, expect_like_cpu, reports_on
 from mlcompat.cases.record import COLLECTION, Cause
-from mlcompat.errors import MlcompatError
-from mlcompat.outcome import MEASURABLE, Outcome
-from mlcompat.results import Result, outcome_fields
+from mlcompat.model.labels import is_unreleased, versions_in
+from mlcompat.model.outcome import MEASURABLE, Kind, Outcome
+from mlcompat.model.results import Result, outcome_fields
+from mlcompat.model.targets import Target, tools_of
 from mlcompat.runner.gpu_proof import prove_gpu
 from mlcompat.runner.runner import Runner
-from mlcompat.targets import Target, is_unreleased, tools_of, versions_in
+from mlcompat.support.errors import MlcompatError
 
 _COMMIT_KEYS = ("change", "hash", "subject", "day", "source")
 
@@ -73,9 +74,9 @@ def _cause(cell: Cell, outcome: Outcome) -> Cause:
 def _verdict(cell: Cell, outcome: Outcome, expectation: Expectation) -> _Verdict:
     record = cell.case.record
     label = f" (inferred from {' and '.join(expectation.basis)})" if expectation.inferred else ""
-    if outcome.kind == "unavailable":
+    if outcome.kind == Kind.UNAVAILABLE:
         return _Verdict("skipped" if outcome.absent else "error", outcome.detail)
-    if outcome.kind == "unsupported":
+    if outcome.kind == Kind.UNSUPPORTED:
         # Format 1 could not say which skips depend on the machine, so there every skip is accepted.
         if not expectation.must_run or (outcome.skipped and record.format == 1):
             return _Verdict("skipped", str(outcome))

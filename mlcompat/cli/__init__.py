@@ -13,8 +13,8 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from mlcompat import __version__
-from mlcompat.errors import MlcompatError
-from mlcompat.secrets import without_secrets
+from mlcompat.support.errors import MlcompatError
+from mlcompat.support.secrets import without_secrets
 
 COMMANDS = {
     "test": "run your project's own tests on several releases, and show what differs",

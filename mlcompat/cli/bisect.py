@@ -9,14 +9,14 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mlcompat.errors import UsageError
-from mlcompat.flags import add_install_flags, add_project_flags, add_with_flag, positive
-from mlcompat.progress import say
+from mlcompat.support.errors import UsageError
+from mlcompat.support.flags import add_install_flags, add_project_flags, add_with_flag, positive
+from mlcompat.support.progress import say
 
 if TYPE_CHECKING:
     from mlcompat.cases.catalogue import Case
-    from mlcompat.commits.git import Repository
-    from mlcompat.settings import Settings
+    from mlcompat.envs.git import Repository
+    from mlcompat.support.settings import Settings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -94,8 +94,8 @@ def _pattern(text: str | None) -> re.Pattern[str] | None:
 def _case(options: argparse.Namespace, settings: Settings) -> Case | None:
     """The case that the subject names. None where it is a file, a folder or a command."""
     from mlcompat.cases.catalogue import find_cases, is_case
-    from mlcompat.envs.recipes import package_name
-    from mlcompat.source_files import parse_python
+    from mlcompat.model.recipes import package_name
+    from mlcompat.support.source_files import parse_python
 
     if not options.subject:
         if not options.command:
@@ -128,7 +128,7 @@ def _case(options: argparse.Namespace, settings: Settings) -> Case | None:
 
 
 def _package(options: argparse.Namespace, case: Case | None) -> str:
-    from mlcompat.targets import parse_package
+    from mlcompat.envs.target_specs import parse_package
 
     named = options.package or (case and case.record.package)
     if not named:
@@ -140,7 +140,7 @@ def _package(options: argparse.Namespace, case: Case | None) -> str:
 
 
 def _repository(options: argparse.Namespace, case: Case | None) -> Repository | None:
-    from mlcompat.commits.git import Repository
+    from mlcompat.envs.git import Repository
 
     if options.repo is None:
         if options.paths or options.record:
@@ -173,12 +173,12 @@ def _paths(texts: list[str], top: Path) -> list[str]:
 
 
 def main(options: argparse.Namespace) -> int:
-    from mlcompat.bisect import render
-    from mlcompat.bisect.run import Request, record_commits, run_bisect
-    from mlcompat.projects.layout import named_root
+    from mlcompat.envs.projects.layout import named_root
+    from mlcompat.questions.bisect import render
+    from mlcompat.questions.bisect.run import Request, record_commits, run_bisect
     from mlcompat.runner.devices import require_gpu
     from mlcompat.runner.runner import Runner
-    from mlcompat.settings import load_settings
+    from mlcompat.support.settings import load_settings
 
     settings = load_settings(options)
     (one, other), match = _ends(options), _pattern(options.match)

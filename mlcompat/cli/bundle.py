@@ -6,8 +6,8 @@ import argparse
 import shlex
 from pathlib import Path
 
-from mlcompat.flags import add_install_flags
-from mlcompat.progress import size_text
+from mlcompat.support.flags import add_install_flags
+from mlcompat.support.progress import size_text
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,9 +16,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(options: argparse.Namespace) -> int:
-    from mlcompat.bundle.writing import write_bundle
     from mlcompat.envs.manager import Environments
-    from mlcompat.settings import load_settings
+    from mlcompat.questions.bundle.writing import write_bundle
+    from mlcompat.support.settings import load_settings
 
     size = write_bundle(options.folder.resolve(), Environments(load_settings(options)))
     script = shlex.quote(f"{options.folder.name}/run.py")

@@ -6,13 +6,13 @@ import argparse
 import json
 from typing import TYPE_CHECKING, Any
 
-from mlcompat.errors import UsageError, suggestion
-from mlcompat.progress import say
+from mlcompat.support.errors import UsageError, suggestion
+from mlcompat.support.progress import say
 
 if TYPE_CHECKING:
     from mlcompat.cases.catalogue import Case
-    from mlcompat.settings import Settings
-    from mlcompat.targets import Target
+    from mlcompat.model.targets import Target
+    from mlcompat.support.settings import Settings
 
 Entry = dict[str, Any]
 
@@ -33,13 +33,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def _target(spec: str, cases: list[Case], settings: Settings) -> Target:
     from mlcompat.cases.known import measured_name
     from mlcompat.envs.manager import Environments
-    from mlcompat.targets import Commit, Locked, parse_target
+    from mlcompat.envs.target_specs import parse_target
+    from mlcompat.model.targets import Commit, Locked
 
     target = parse_target(spec)
     is_unpinned = isinstance(target, Locked) and not all(e.version or e.source for e in target.file.entries)
     is_latest = any(release.version == "latest" for release in target.releases)
     if is_unpinned or is_latest or isinstance(target, Commit):
-        target = target.resolve(Environments(settings))
+        target = Environments(settings).resolve(target)
     packages = {case.record.package for case in cases}
     is_known = any(measured_name(release.package) in packages for release in target.releases)
     if not (isinstance(target, Locked) or is_known or any(map(target.version_of, packages))):
@@ -91,7 +92,7 @@ def main(options: argparse.Namespace) -> int:
     from mlcompat.cases import known, unreleased
     from mlcompat.cases.catalogue import all_cases
     from mlcompat.cases.history import by_kind
-    from mlcompat.settings import load_settings
+    from mlcompat.support.settings import load_settings
 
     if options.since and not options.targets:
         raise UsageError("--since says where a move starts. Say where it ends with --target.")

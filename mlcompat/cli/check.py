@@ -6,8 +6,8 @@ import argparse
 import json
 from pathlib import Path
 
-from mlcompat.errors import UsageError
-from mlcompat.flags import StoreOnce, add_install_flags, add_with_flag, positive
+from mlcompat.support.errors import UsageError
+from mlcompat.support.flags import StoreOnce, add_install_flags, add_with_flag, positive
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -68,11 +68,11 @@ def _targets(options: argparse.Namespace) -> list[str]:
 
 
 def main(options: argparse.Namespace) -> int:
-    from mlcompat.check import fleet_render, render
-    from mlcompat.check.fleet import Fleet, run_fleet
-    from mlcompat.check.run import Check, run_check
-    from mlcompat.outputs import CHECK_MARKDOWN, CHECK_PAGE, check_outputs, named_output
-    from mlcompat.settings import load_settings
+    from mlcompat.output.places import CHECK_MARKDOWN, CHECK_PAGE, check_outputs, named_output
+    from mlcompat.questions.check import fleet_render, render
+    from mlcompat.questions.check.fleet import Fleet, run_fleet
+    from mlcompat.questions.check.run import Check, run_check
+    from mlcompat.support.settings import load_settings
 
     for flag in ("loader", "against", "base"):
         if getattr(options, flag) == "":

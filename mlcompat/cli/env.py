@@ -8,15 +8,15 @@ from dataclasses import replace
 from datetime import datetime
 from typing import TYPE_CHECKING
 
-from mlcompat.errors import UsageError
-from mlcompat.flags import add_install_flags, add_with_flag
-from mlcompat.progress import size_text
-from mlcompat.wording import counted
+from mlcompat.support.errors import UsageError
+from mlcompat.support.flags import add_install_flags, add_with_flag
+from mlcompat.support.progress import size_text
+from mlcompat.support.wording import counted
 
 if TYPE_CHECKING:
     from mlcompat.envs.cache import Cache
     from mlcompat.envs.manager import Environments
-    from mlcompat.targets import Target
+    from mlcompat.model.targets import Target
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -43,7 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(options: argparse.Namespace) -> int:
     from mlcompat.envs.manager import Environments
-    from mlcompat.settings import load_settings
+    from mlcompat.support.settings import load_settings
 
     environments = Environments(load_settings(options))
     try:
@@ -64,8 +64,8 @@ def _python_range(text: str) -> str:
 
 
 def _target(environments: Environments, spec: str, options: argparse.Namespace) -> Target:
-    from mlcompat.projects.additions import read_additions
-    from mlcompat.projects.layout import named_root
+    from mlcompat.envs.projects.additions import read_additions
+    from mlcompat.envs.projects.layout import named_root
 
     environments.cache.hold()
     target = environments.target(spec).needing((), cuda=options.device == "cuda")
@@ -76,7 +76,7 @@ def _target(environments: Environments, spec: str, options: argparse.Namespace) 
 
 
 def _list(environments: Environments, options: argparse.Namespace) -> int:
-    from mlcompat.tables import aligned
+    from mlcompat.support.tables import aligned
 
     cache, rows = environments.cache, []
     for entry in reversed(cache.entries()):
@@ -120,7 +120,7 @@ def _run(environments: Environments, options: argparse.Namespace) -> int:
 
 
 def _prune(environments: Environments, options: argparse.Namespace) -> int:
-    from mlcompat.settings import parse_size
+    from mlcompat.support.settings import parse_size
 
     try:
         limit = parse_size(options.to) if options.to else None

@@ -11,15 +11,15 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mlcompat.errors import UsageError
-from mlcompat.progress import say
+from mlcompat.support.errors import UsageError
+from mlcompat.support.progress import say
 
 if TYPE_CHECKING:
     from mlcompat.cases.catalogue import Case
-    from mlcompat.cases.record import Commit
-    from mlcompat.explain.matching import Match
-    from mlcompat.settings import Settings
-    from mlcompat.targets import Target
+    from mlcompat.model.results import CaseCommit
+    from mlcompat.model.targets import Target
+    from mlcompat.questions.explain.matching import Match
+    from mlcompat.support.settings import Settings
 
 _NOTHING = "No known failure matches. If an upgrade caused it, `mlcompat bisect` finds the release."
 _STANDING = {
@@ -36,13 +36,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--json", action="store_true", help="print JSON")
 
 
-def _commit(commit: Commit) -> str:
+def _commit(commit: CaseCommit) -> str:
     day = commit.day and f"({commit.day})"
     return " ".join(filter(None, [commit.hash[:12], commit.subject, day, commit.source]))
 
 
 def _facts(match: Match) -> list[tuple[str, str]]:
-    from mlcompat.explain.messages import reason_in
+    from mlcompat.questions.explain.messages import reason_in
 
     affected = f"{match.package} {match.affected}"
     if match.reported:
@@ -88,11 +88,12 @@ def _text(matches: list[Match]) -> str:
 
 def _target(spec: str, settings: Settings) -> Target:
     from mlcompat.envs.manager import Environments
-    from mlcompat.targets import Commit, parse_target
+    from mlcompat.envs.target_specs import parse_target
+    from mlcompat.model.targets import Commit
 
     target = parse_target(spec)
     if isinstance(target, Commit) or any(release.version == "latest" for release in target.releases):
-        return target.resolve(Environments(settings))
+        return Environments(settings).resolve(target)
     return target
 
 
@@ -103,7 +104,7 @@ def _released_versions(target: Target) -> dict[str, str]:
 
 def _on_changed_code(match: Match, target: Target) -> Match:
     """Only a measurement of that very code tells whether it gives the error."""
-    from mlcompat.targets.labels import same_code
+    from mlcompat.model.labels import same_code
 
     if match.package not in target.changed_packages:
         return match
@@ -113,8 +114,8 @@ def _on_changed_code(match: Match, target: Target) -> Match:
 
 
 def _explain(file: str, cases: list[Case], versions: dict[str, str]) -> list[Match]:
-    from mlcompat.explain.logs import check_size
-    from mlcompat.explain.matching import explain_stream
+    from mlcompat.questions.explain.logs import check_size
+    from mlcompat.questions.explain.matching import explain_stream
 
     if file == "-":
         if sys.stdin.isatty():
@@ -130,7 +131,7 @@ def _explain(file: str, cases: list[Case], versions: dict[str, str]) -> list[Mat
 
 def main(options: argparse.Namespace) -> int:
     from mlcompat.cases.catalogue import all_cases
-    from mlcompat.settings import load_settings
+    from mlcompat.support.settings import load_settings
 
     settings = load_settings()
     target = None if options.target is None else _target(options.target, settings)

@@ -9,13 +9,13 @@ import json
 import shlex
 from typing import TYPE_CHECKING, Any
 
-from mlcompat.errors import MlcompatError, UsageError
-from mlcompat.flags import PROFILES, add_install_flags, positive
+from mlcompat.support.errors import MlcompatError, UsageError
+from mlcompat.support.flags import PROFILES, add_install_flags, positive
 
 if TYPE_CHECKING:
     from mlcompat.cases.cells import Cell
-    from mlcompat.settings import Settings
-    from mlcompat.targets import Target
+    from mlcompat.model.targets import Target
+    from mlcompat.support.settings import Settings
 
 #: GitHub's limit for one matrix.
 _MAX_JOBS = 256
@@ -34,8 +34,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(options: argparse.Namespace) -> int:
-    from mlcompat.settings import load_settings
-    from mlcompat.tables import aligned
+    from mlcompat.support.settings import load_settings
+    from mlcompat.support.tables import aligned
 
     settings = load_settings(options)
     targets = _targets(options, settings)
@@ -58,9 +58,9 @@ def main(options: argparse.Namespace) -> int:
 
 def _targets(options: argparse.Namespace, settings: Settings) -> list[Target]:
     """None for a profile. `latest` is settled here, so that all jobs agree on it."""
+    from mlcompat.cases.profiles import load_profile
     from mlcompat.envs.manager import Environments
-    from mlcompat.profiles import load_profile
-    from mlcompat.targets import parse_target
+    from mlcompat.envs.target_specs import parse_target
 
     if options.target and options.profile:
         raise UsageError("--target and --profile both choose the releases. Give one of them.")
@@ -79,7 +79,7 @@ def _selection(targets: list[Target], options: argparse.Namespace) -> list[str]:
 
 
 def _has_no_cases(targets: list[Target], settings: Settings) -> bool:
-    from mlcompat.envs.recipes import known_packages
+    from mlcompat.model.recipes import known_packages
 
     has_built_in = any(target.version_of(package) for target in targets for package in known_packages())
     return bool(targets) and not has_built_in and not settings.cases.is_dir()
@@ -102,7 +102,7 @@ def _own_cases_targets(
 def _test_jobs(targets: list[Target], selection: list[str], most: int | None) -> list[dict[str, Any]]:
     from mlcompat import __version__
     from mlcompat.cases import shards
-    from mlcompat.files import digest
+    from mlcompat.support.files import digest
 
     if not targets:
         raise UsageError(
@@ -165,7 +165,7 @@ def _cache_key(cells: list[Cell]) -> str:
     from mlcompat import __version__
     from mlcompat.envs.committed import committed_lock
     from mlcompat.envs.request import request_for
-    from mlcompat.files import digest
+    from mlcompat.support.files import digest
 
     needed = {target for cell in cells for target in cell.targets}
     names = set()

@@ -8,8 +8,8 @@ import re
 import shlex
 from pathlib import Path
 
-from mlcompat.errors import UsageError
-from mlcompat.progress import say
+from mlcompat.support.errors import UsageError
+from mlcompat.support.progress import say
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,7 +25,7 @@ def _from_script(name: str, script: Path) -> tuple[str, list[str]]:
     import tokenize
 
     from mlcompat.cases.scaffold import case_from_script
-    from mlcompat.projects.scripts import files_beside, inline_metadata, is_test_file
+    from mlcompat.envs.projects.scripts import files_beside, inline_metadata, is_test_file
 
     if is_test_file(script):
         with tokenize.open(script) as file:
@@ -47,13 +47,13 @@ def _from_script(name: str, script: Path) -> tuple[str, list[str]]:
 def main(options: argparse.Namespace) -> int:
     from mlcompat.cases.catalogue import load_case
     from mlcompat.cases.scaffold import blank_case, record_text
-    from mlcompat.envs.recipes import known_packages, package_name
     from mlcompat.envs.request import parse_requirement
-    from mlcompat.outputs import Backup
-    from mlcompat.paths import SUITES
-    from mlcompat.secrets import without_secrets
-    from mlcompat.settings import load_settings
-    from mlcompat.targets import parse_package
+    from mlcompat.envs.target_specs import parse_package
+    from mlcompat.model.recipes import known_packages, package_name
+    from mlcompat.output.places import Backup
+    from mlcompat.support.paths import SUITES
+    from mlcompat.support.secrets import without_secrets
+    from mlcompat.support.settings import load_settings
 
     name, package, settings = (
         options.name.removeprefix("test_"),

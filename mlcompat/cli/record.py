@@ -7,16 +7,16 @@ from collections import defaultdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mlcompat.errors import UsageError
-from mlcompat.flags import PROFILES, add_install_flags, positive
-from mlcompat.progress import say
+from mlcompat.support.errors import UsageError
+from mlcompat.support.flags import PROFILES, add_install_flags, positive
+from mlcompat.support.progress import say
 
 if TYPE_CHECKING:
-    from mlcompat.bisect.line import Step
     from mlcompat.cases.catalogue import Case
     from mlcompat.cases.recording import Recorder
+    from mlcompat.engine.steps import Step
     from mlcompat.runner.runner import Runner
-    from mlcompat.settings import Settings
+    from mlcompat.support.settings import Settings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -53,8 +53,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(options: argparse.Namespace) -> int:
     from mlcompat.cases.recording import Recorder
-    from mlcompat.settings import load_settings
-    from mlcompat.wording import counted
+    from mlcompat.support.settings import load_settings
+    from mlcompat.support.wording import counted
 
     modes = [options.target, options.profile, options.results, options.start or options.end or options.every]
     if sum(map(bool, modes)) > 1:
@@ -83,8 +83,8 @@ def main(options: argparse.Namespace) -> int:
 def _cases(options: argparse.Namespace, settings: Settings) -> tuple[list[Case], list[str]]:
     from mlcompat.cases import environments_file
     from mlcompat.cases.catalogue import case_paths, find_cases, load_case
-    from mlcompat.files import read_text
-    from mlcompat.paths import SUITES
+    from mlcompat.support.files import read_text
+    from mlcompat.support.paths import SUITES
 
     if not (options.cases or options.all or options.results):
         raise UsageError("Name a case, or give --all or --results.")
@@ -113,8 +113,8 @@ def _take(
     cases: list[Case], tests: list[str], recorder: Recorder, options: argparse.Namespace, settings: Settings
 ) -> tuple[list[str], int]:
     from mlcompat.cases.record import matches
-    from mlcompat.outcome import MEASURABLE
-    from mlcompat.results import read_results
+    from mlcompat.model.outcome import MEASURABLE
+    from mlcompat.model.results import read_results
 
     by_id, found, problems = {case.id: case for case in cases}, defaultdict(list), set()
     for result in (result for path in options.results for result in read_results(path, say)):
@@ -136,9 +136,9 @@ def _take(
 def _measure(
     cases: list[Case], tests: list[str], recorder: Recorder, options: argparse.Namespace, settings: Settings
 ) -> tuple[list[str], int]:
-    from mlcompat.bisect.sweep import Sweep
     from mlcompat.cases.cells import Selection
-    from mlcompat.profiles import load_profile
+    from mlcompat.cases.profiles import load_profile
+    from mlcompat.questions.sweep import Sweep
     from mlcompat.runner.devices import require_gpu
     from mlcompat.runner.runner import Runner
 
@@ -168,9 +168,9 @@ def _range(runner: Runner, cases: list[Case], options: argparse.Namespace) -> tu
     """The releases to search for cases of one package, and the positions among them to measure first."""
     from packaging.version import Version
 
-    from mlcompat.bisect.line import releases_between
-    from mlcompat.profiles import load_profile
-    from mlcompat.targets import versions_in
+    from mlcompat.cases.profiles import load_profile
+    from mlcompat.engine.steps import releases_between
+    from mlcompat.model.labels import versions_in
 
     package = cases[0].record.package
     if not package:

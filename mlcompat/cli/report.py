@@ -6,8 +6,8 @@ import argparse
 from functools import partial
 from pathlib import Path
 
-from mlcompat.errors import UsageError
-from mlcompat.progress import say
+from mlcompat.support.errors import UsageError
+from mlcompat.support.progress import say
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,10 +26,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(options: argparse.Namespace) -> int:
-    from mlcompat.outputs import REPORT_MARKDOWN, REPORT_PAGE, check_outputs, named_output
-    from mlcompat.report import markdown, page
-    from mlcompat.report.content import compose
-    from mlcompat.report.merge import merge, results_files
+    from mlcompat.output.places import REPORT_MARKDOWN, REPORT_PAGE, check_outputs, named_output
+    from mlcompat.output.report import markdown, page
+    from mlcompat.output.report.content import compose
+    from mlcompat.output.report.merge import merge, results_files
 
     if options.fail_on and not options.baseline:
         raise UsageError("--fail-on broke needs earlier results to compare with. Give --baseline FILE.")

@@ -6,7 +6,7 @@ import os
 import signal
 from collections.abc import Generator
 
-from mlcompat.secrets import without_secrets
+from mlcompat.support.secrets import without_secrets
 
 #: pytest would take such a flag's value for a test path while it looks for its root.
 _TAKE_VALUES = ("--target", "--results", "--find-links", "--index-url", "--test", "--writer")

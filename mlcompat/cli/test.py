@@ -10,15 +10,22 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mlcompat.errors import UsageError
-from mlcompat.flags import add_install_flags, add_project_flags, add_with_flag, install_flags, positive
-from mlcompat.progress import say
+from mlcompat.model.outcome import Kind
+from mlcompat.support.errors import UsageError
+from mlcompat.support.flags import (
+    add_install_flags,
+    add_project_flags,
+    add_with_flag,
+    install_flags,
+    positive,
+)
+from mlcompat.support.progress import say
 
 if TYPE_CHECKING:
-    from mlcompat.results import Result
+    from mlcompat.model.results import Result
+    from mlcompat.model.targets import Target
     from mlcompat.runner.runner import Runner
     from mlcompat.runner.suites import SuiteResults
-    from mlcompat.targets import Target
 
 #: As pytest's.
 _NO_TESTS = 5
@@ -52,12 +59,12 @@ def _processes(text: str) -> int:
 
 def main(options: argparse.Namespace) -> int:
     from mlcompat.cases.shards import parse_shard
-    from mlcompat.outputs import JUNIT_XML, RESULTS, Backup, check_outputs, named_output
-    from mlcompat.own_tests.junit import junit_xml
-    from mlcompat.results_file import ResultsFile
+    from mlcompat.output.junit import junit_xml
+    from mlcompat.output.places import JUNIT_XML, RESULTS, Backup, check_outputs, named_output
+    from mlcompat.output.results_file import ResultsFile
     from mlcompat.runner.devices import require_gpu
     from mlcompat.runner.runner import Runner
-    from mlcompat.settings import load_settings
+    from mlcompat.support.settings import load_settings
 
     settings = load_settings(options, Path(options.project) if options.project else None)
     if not (options.target or settings.targets):
@@ -106,14 +113,14 @@ def _test(
 ) -> list[SuiteResults]:
     """One run for each of the shard's targets."""
     from mlcompat.cases import shards
-    from mlcompat.files import digest
-    from mlcompat.outcome import Outcome
-    from mlcompat.own_tests.comparison import TargetComparison
-    from mlcompat.own_tests.rows import Commands, main_package, result_of
-    from mlcompat.own_tests.run import Runs
-    from mlcompat.projects import layout
-    from mlcompat.projects.additions import read_additions
-    from mlcompat.secrets import without_secrets
+    from mlcompat.envs.projects import layout
+    from mlcompat.envs.projects.additions import read_additions
+    from mlcompat.model.outcome import Outcome
+    from mlcompat.questions.test.comparison import TargetComparison
+    from mlcompat.questions.test.rows import Commands, main_package, result_of
+    from mlcompat.questions.test.run import Runs
+    from mlcompat.support.files import digest
+    from mlcompat.support.secrets import without_secrets
 
     number, count = shard
     cuda = options.device == "cuda"
@@ -163,4 +170,4 @@ def _exit_status(runs: list[SuiteResults]) -> int:
         return 1
     if all(results.is_empty for results in runs):
         return _NO_TESTS
-    return 3 if any(outcome.kind == "unavailable" for outcome in outcomes) else 0
+    return 3 if any(outcome.kind == Kind.UNAVAILABLE for outcome in outcomes) else 0

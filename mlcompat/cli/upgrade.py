@@ -7,9 +7,9 @@ import json
 from pathlib import Path
 from typing import Any
 
-from mlcompat.errors import UsageError
-from mlcompat.flags import StoreOnce, add_install_flags, add_project_flags, add_with_flag
-from mlcompat.progress import say
+from mlcompat.support.errors import UsageError
+from mlcompat.support.flags import StoreOnce, add_install_flags, add_project_flags, add_with_flag
+from mlcompat.support.progress import say
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -41,14 +41,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(options: argparse.Namespace) -> int:
     from mlcompat.cases.known import changes_text
-    from mlcompat.check.run import Check
-    from mlcompat.projects import layout
+    from mlcompat.envs.projects import layout
+    from mlcompat.questions.check.run import Check
+    from mlcompat.questions.upgrade import constraints, render
+    from mlcompat.questions.upgrade.run import Upgrade, run_upgrade
     from mlcompat.runner.devices import require_gpu
     from mlcompat.runner.runner import Runner
-    from mlcompat.secrets import without_secrets
-    from mlcompat.settings import load_settings
-    from mlcompat.upgrade import constraints, render
-    from mlcompat.upgrade.run import Upgrade, run_upgrade
+    from mlcompat.support.secrets import without_secrets
+    from mlcompat.support.settings import load_settings
 
     if options.no_tests and options.command:
         raise UsageError("--no-tests contradicts the arguments after --. Give one of them.")

@@ -14,7 +14,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 
-from mlcompat.envs import pythons, recipes, standins
+from mlcompat.envs import pythons, standins
 from mlcompat.envs.cache import BUILT, Cache, disk_usage
 from mlcompat.envs.environment import BOOT, STANDINS, Environment
 from mlcompat.envs.installer import Installer
@@ -24,10 +24,11 @@ from mlcompat.envs.request import Request, urls_in
 from mlcompat.envs.sources import Sources
 from mlcompat.envs.uv import Processes
 from mlcompat.envs.wheels import SharedWheel
-from mlcompat.errors import BuildError
-from mlcompat.files import digest, write_atomically
-from mlcompat.progress import Say, download_bar, size_text
-from mlcompat.wording import counted
+from mlcompat.model import recipes
+from mlcompat.support.errors import BuildError
+from mlcompat.support.files import digest, write_atomically
+from mlcompat.support.progress import Say, download_bar, size_text
+from mlcompat.support.wording import counted
 
 #: Bytes on disk for each byte downloaded: 2.1 to 4 for the frameworks.
 _UNPACKED = 3

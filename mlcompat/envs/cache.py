@@ -22,8 +22,8 @@ from typing import Any
 
 from mlcompat.envs.filelocks import FileLock
 from mlcompat.envs.local_wheels import FileHashes
-from mlcompat.errors import BuildError
-from mlcompat.files import read_cached, write_atomically
+from mlcompat.support.errors import BuildError
+from mlcompat.support.files import read_cached, write_atomically
 
 BUILT, CLAIM, SIZE = "mlcompat-built.json", "mlcompat-claim.json", "mlcompat-size.json"
 _DIGEST = "[0-9a-f]{16}"
@@ -38,7 +38,7 @@ _UV_ENTRY = (
 class Folder(Enum):
     """Every folder of the cache, with a pattern for the names that mlcompat gives to its entries.
 
-    Listing and pruning go through all of these, and tests/test_prune.py refuses code that uses any other.
+    Listing and pruning go through all of these, and a test refuses code that uses any other.
     The user may point the cache at a folder that has an `envs` or `wheels` already, so nothing is removed
     for its place alone.
     """

@@ -7,16 +7,16 @@ from contextlib import suppress
 from packaging.utils import parse_wheel_filename
 from packaging.version import Version
 
-from mlcompat import paths
 from mlcompat.envs.index import Index
 from mlcompat.envs.listings import File
 from mlcompat.envs.local_wheels import FileHashes
 from mlcompat.envs.locks import PLATFORM, Lock, parse_lock
-from mlcompat.envs.package_index import PackageIndex
 from mlcompat.envs.request import Request
 from mlcompat.envs.sources import Sources
-from mlcompat.envs.urls import local_path
-from mlcompat.errors import BuildError
+from mlcompat.model.package_index import PackageIndex
+from mlcompat.support import paths
+from mlcompat.support.errors import BuildError
+from mlcompat.support.urls import local_path
 
 
 def committed_lock(request: Request) -> Lock | None:

@@ -15,9 +15,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote, urlsplit
 
-from mlcompat.envs.package_index import PackageIndex
 from mlcompat.envs.uv_settings import UvSettings, is_true
-from mlcompat.secrets import remember_secrets, remember_value
+from mlcompat.model.package_index import PackageIndex
+from mlcompat.support.secrets import remember_secrets, remember_value
 
 if TYPE_CHECKING:
     import requests

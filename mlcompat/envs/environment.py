@@ -9,7 +9,7 @@ from pathlib import Path
 from mlcompat.envs import standins
 from mlcompat.envs.filelocks import FileLock
 from mlcompat.envs.locks import Lock
-from mlcompat.paths import PACKAGE
+from mlcompat.support.paths import PACKAGE
 
 BOOT = PACKAGE / "worker" / "boot.py"
 STANDINS = "standins"

@@ -12,14 +12,15 @@ from urllib.parse import urlsplit
 from packaging.utils import canonicalize_name, parse_sdist_filename, parse_wheel_filename
 from packaging.version import Version
 
-from mlcompat.envs import pythons, recipes
 from mlcompat.envs.listings import File, local_listing, remote_listing
-from mlcompat.envs.package_index import PackageIndex
 from mlcompat.envs.sealed import read_sealed, write_sealed
 from mlcompat.envs.sources import FIRST_INDEX, Sources
-from mlcompat.envs.urls import local_path, without_login
-from mlcompat.errors import BuildError, UsageError, suggestion
-from mlcompat.files import digest
+from mlcompat.model import recipes
+from mlcompat.model.package_index import PackageIndex
+from mlcompat.model.pythons import PREFERRED
+from mlcompat.support.errors import BuildError, UsageError, suggestion
+from mlcompat.support.files import digest
+from mlcompat.support.urls import local_path, without_login
 
 #: It answers 403 for a package that it lacks, and uv knows that without being told.
 _PYTORCH_HOST = "download.pytorch.org"
@@ -41,7 +42,7 @@ class Published:
 
     @property
     def runs_here(self) -> bool:
-        return any(file.runs_on(python) for file in self.files for python in pythons.PREFERRED)
+        return any(file.runs_on(python) for file in self.files for python in PREFERRED)
 
 
 class Index:

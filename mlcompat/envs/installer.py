@@ -10,11 +10,11 @@ from pathlib import Path
 
 from mlcompat.envs.local_wheels import FileHashes
 from mlcompat.envs.locks import LARGE_WHEEL, Pin
-from mlcompat.envs.recipes import package_name
 from mlcompat.envs.sources import Sources
-from mlcompat.envs.urls import local_path
 from mlcompat.envs.uv import Processes
-from mlcompat.secrets import without_secrets
+from mlcompat.model.recipes import package_name
+from mlcompat.support.secrets import without_secrets
+from mlcompat.support.urls import local_path
 
 
 @dataclass(frozen=True)

@@ -22,13 +22,14 @@ from mlcompat.envs import pythons
 from mlcompat.envs.environment import Environment
 from mlcompat.envs.installer import mask_origins
 from mlcompat.envs.sources import Sources
-from mlcompat.envs.urls import checked_url
 from mlcompat.envs.uv import Processes
-from mlcompat.errors import BuildError
-from mlcompat.files import digest, read_toml
-from mlcompat.progress import Say
-from mlcompat.secrets import without_secrets
-from mlcompat.targets import LocalCode
+from mlcompat.model.pythons import PREFERRED
+from mlcompat.model.targets import LocalCode
+from mlcompat.support.errors import BuildError
+from mlcompat.support.files import digest, read_toml
+from mlcompat.support.progress import Say
+from mlcompat.support.secrets import without_secrets
+from mlcompat.support.urls import checked_url
 
 HOST_PYTHON = "{}.{}".format(*sys.version_info[:2])
 
@@ -81,7 +82,7 @@ class Layers:
         settings = Path(source, "pyproject.toml")
         table = read_toml(settings).get("project", {}) if settings.is_file() else {}
         declared = SpecifierSet(table.get("requires-python", ""))
-        allowed = [python for python in (HOST_PYTHON, *pythons.PREFERRED) if f"{python}.99" in declared]
+        allowed = [python for python in (HOST_PYTHON, *PREFERRED) if f"{python}.99" in declared]
         return self._install(source, next(filter(pythons.installed, allowed), [*allowed, HOST_PYTHON][0]))
 
     def _for_python(self, source: str, version: str) -> LayerPackage:

@@ -17,7 +17,7 @@ from mlcompat.envs.layers import HOST_PYTHON
 from mlcompat.envs.manifest import find_damage, write_manifest
 from mlcompat.envs.sources import Sources
 from mlcompat.envs.uv import Processes
-from mlcompat.errors import BuildError
+from mlcompat.support.errors import BuildError
 
 
 def link_own_pytest(folder: Path) -> Path:

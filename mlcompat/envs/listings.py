@@ -16,9 +16,9 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import parse_wheel_filename
 
 from mlcompat.envs.connection import Connection
-from mlcompat.envs.package_index import PackageIndex
-from mlcompat.errors import BuildError
-from mlcompat.secrets import without_secrets
+from mlcompat.model.package_index import PackageIndex
+from mlcompat.support.errors import BuildError
+from mlcompat.support.secrets import without_secrets
 
 
 @dataclass(frozen=True)

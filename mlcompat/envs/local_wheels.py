@@ -1,4 +1,4 @@
-"""Spare uv and mlcompat from reading a large local wheel again and again."""
+"""Local wheels. Neither uv nor mlcompat reads a large one again and again."""
 
 from __future__ import annotations
 
@@ -6,11 +6,16 @@ import threading
 import zipfile
 from pathlib import Path
 
+from packaging.utils import InvalidWheelFilename, parse_wheel_filename
+from packaging.version import InvalidVersion
+
 from mlcompat.envs.manifest import sha256
 from mlcompat.envs.sealed import read_sealed, write_sealed
 from mlcompat.envs.stamps import file_stamp
-from mlcompat.errors import BuildError
-from mlcompat.files import digest
+from mlcompat.model.recipes import package_name
+from mlcompat.model.targets import Release
+from mlcompat.support.errors import BuildError, UsageError
+from mlcompat.support.files import digest
 
 
 class FileHashes:
@@ -46,3 +51,14 @@ def metadata_only(wheel: Path, folder: Path) -> Path:
     except zipfile.BadZipFile as error:
         raise BuildError(f"{wheel} is damaged ({error}). Fetch or build it again.") from error
     return copy
+
+
+def wheel_release(path: Path) -> Release:
+    """The release that a local wheel is."""
+    if not path.is_file():
+        raise UsageError(f"There is no wheel at {path}. Check the path.")
+    try:
+        name, version, _, _ = parse_wheel_filename(path.name)
+    except (InvalidWheelFilename, InvalidVersion) as error:
+        raise UsageError(f"{path.name} is not named like a wheel. Give it back its original name.") from error
+    return Release(package_name(name), str(version), path)

@@ -8,7 +8,7 @@ import sys
 from dataclasses import dataclass
 from functools import cached_property
 
-from mlcompat.files import digest
+from mlcompat.support.files import digest
 
 FORMAT = "mlcompat lock 1"
 PLATFORM = f"{sys.platform}-{platform.machine()}"

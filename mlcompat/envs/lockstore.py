@@ -10,8 +10,8 @@ from mlcompat.envs.request import Request
 from mlcompat.envs.sealed import read_sealed, write_sealed
 from mlcompat.envs.sources import Sources
 from mlcompat.envs.stamps import file_stamp
-from mlcompat.envs.urls import without_login
-from mlcompat.files import digest
+from mlcompat.support.files import digest
+from mlcompat.support.urls import without_login
 
 
 @dataclass(frozen=True)

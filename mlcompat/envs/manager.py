@@ -1,123 +1,137 @@
-"""The one way to get an environment for a target."""
+"""The one way from a target to its environment. Here each kind of target is resolved and opened."""
 
 from __future__ import annotations
 
-import contextlib
-import os
-import threading
-import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import cast
 
-from mlcompat import progress
-from mlcompat.envs import notes
-from mlcompat.envs.build import Builder, BuildPlan
-from mlcompat.envs.cache import BUILT, Cache, Folder, read_built
+from packaging.utils import parse_wheel_filename
+
+from mlcompat.envs.commits.installed import Changes, Installed
+from mlcompat.envs.commits.laying import LaidCommit
+from mlcompat.envs.commits.overlays import overlay
+from mlcompat.envs.commits.patching import listed, patch
+from mlcompat.envs.commits.wheels import build_commit
 from mlcompat.envs.environment import Environment
-from mlcompat.envs.filelocks import FileLock
 from mlcompat.envs.index import Index
-from mlcompat.envs.layers import Layers
-from mlcompat.envs.manifest import MANIFEST, find_damage
-from mlcompat.envs.named_wheels import named_wheel
+from mlcompat.envs.interpreters import open_interpreter
+from mlcompat.envs.lockfiles.completing import completed
+from mlcompat.envs.locks import PLATFORM
 from mlcompat.envs.request import request_for
-from mlcompat.envs.resolver import Resolver
-from mlcompat.envs.sources import find_sources
-from mlcompat.envs.uv import Processes
-from mlcompat.errors import BuildError, MlcompatError
-from mlcompat.secrets import without_secrets
-from mlcompat.settings import Settings
-from mlcompat.targets import Target, parse_target, tools_of
-from mlcompat.targets.lock_file import LockFile
+from mlcompat.envs.store import EnvironmentStore, Meanwhile
+from mlcompat.envs.target_specs import parse_target
+from mlcompat.model.recipes import package_name
+from mlcompat.model.targets import (
+    AnyTarget,
+    Commit,
+    Interpreter,
+    LocalCode,
+    Locked,
+    Overlaid,
+    Patched,
+    Release,
+    Target,
+)
+from mlcompat.support import progress
+from mlcompat.support.errors import BuildError, NotHere, UsageError
+from mlcompat.support.files import digest
 
 
-class Environments:
-    def __init__(self, settings: Settings, say: progress.Say = progress.say) -> None:
-        self.settings, self.say = settings, say
-        self.cache = Cache(settings.cache, settings.cache_size)
-        self.processes = Processes()
-        self.index = Index(find_sources(settings), settings.cache / "releases")
-        self.resolver = Resolver(self.index, settings, self.processes, say)
-        self._builder = Builder(self.cache, self.processes, say)
-        self.layers = Layers(settings.cache / "builds", self.index.sources, self.processes, say)
-        self._warned: set[str] = set()
-        self._plans: dict[Target, BuildPlan] = {}
-        #: By environment, the id of the build that this process has checked and uses.
-        self._checked: dict[Path, str] = {}
-        #: Not tried twice in one run.
-        self._failures: dict[Target, MlcompatError] = {}
-        #: What each thread has passed to `open`, on its way through the target to `build`.
-        self._caller = threading.local()
-        self._resolving = threading.Lock()
+class Environments(EnvironmentStore):
+    """Resolves, describes and opens any kind of target."""
 
     def target(self, spec: str, base: Path | None = None) -> Target:
         """Read a spec and make sure that its releases exist."""
-        return parse_target(spec, base).resolve(self)
+        return self.resolve(parse_target(spec, base))
 
-    def warn(self, message: str) -> None:
-        """Say it once in a run."""
-        if message not in self._warned:
-            self._warned.add(message)
-            self.say(f"warning: {without_secrets(message)}")
+    def resolve(self, target: AnyTarget) -> AnyTarget:
+        """The same target with `latest` and a commit's name settled. Raises if it does not exist."""
+        resolved: Target = target
+        if isinstance(target, Locked):
+            resolved = self._resolve_lock(target)
+        elif isinstance(target, Commit):
+            resolved = self._resolve_commit(target)
+        elif isinstance(target, Patched):
+            resolved = self._resolve_patched(target)
+        elif target.managed and not self._has_committed_lock(target):
+            resolved = replace(target, releases=_settled(target.releases, self.index))
+            # This raises where the recipes refuse the target.
+            request_for(resolved)
+        return cast(AnyTarget, resolved)
 
-    def has_committed_lock(self, target: Target) -> bool:
-        return self.resolver.committed(request_for(target)) is not None
+    def _has_committed_lock(self, target: Target) -> bool:
+        is_exact = all(release.version != "latest" for release in target.releases)
+        return is_exact and self.resolver.committed(request_for(target)) is not None
 
-    def index_for(self, target: Target) -> Index:
-        """With the places that its lock and its project name."""
-        return self.resolver.index_for(request_for(target))
+    def _resolve_lock(self, target: Locked) -> Locked:
+        """Its `releases` become what is really installed, on the Python that is really used."""
+        file = completed(target.file, self)
+        index = self.index_for(replace(target, file=file, replacements=()))
+        replacements = _settled(target.replacements, index)
+        releases = Locked.of(file, target.label, replacements).releases
+        target = replace(target, file=file, replacements=replacements, releases=releases)
+        versions = self.plan(target).lock.versions
+        return replace(target, releases=tuple(Release(package_name(n), v) for n, v in versions.items()))
 
-    def with_named_wheels(self, file: LockFile) -> LockFile:
-        """With a copy under its own name for each wheel that the lock has under another."""
-        if any(entry.file_name for entry in file.entries):
-            self.cache.hold()
-        folder, sources = self.cache.path(Folder.NAMED_WHEELS), self.index.sources
-        return replace(file, entries=tuple(named_wheel(entry, folder, sources) for entry in file.entries))
+    def _resolve_commit(self, target: Commit) -> Commit:
+        built = build_commit(target.origin, target.revision, self)
+        name, version, _, _ = parse_wheel_filename(built.wheel.name)
+        own = Release(package_name(name), str(version), built.wheel)
+        joined = _settled(target.joined, self.index)
+        if any(release.package == own.package for release in joined):
+            raise UsageError(f"'{target}' names {own.package} twice. Give each a target of its own.")
+        python = target.python or ",".join(built.metadata().get_all("Requires-Python") or ())
+        return replace(
+            target, releases=(own, *joined), joined=joined, revision=built.hash, day=built.day, python=python
+        )
 
-    def check_request(self, target: Target) -> None:
-        """Raises where the recipes refuse the target."""
-        request_for(target)
+    def _resolve_patched(self, target: Patched) -> Patched:
+        """This builds the plain release, so that a diff that does not apply is refused before any test."""
+        target = replace(target, releases=self.resolve(target.plain).releases)
+        try:
+            environment = self.build(target.plain)
+        except (BuildError, NotHere):
+            # Whatever opens the target reports it, as for any release.
+            return target
+        with environment:
+            assert environment.root
+            root, packages = environment.root, tuple(target.chosen_packages)
+            patching = patch(Installed.of(packages, root), target.diffs, str(target.plain))
+            tops = {path.partition("/")[0] for path in patching.changes}
+            touched = tuple(name for name in packages if tops.intersection(Installed.of((name,), root).tops))
+        self.say(f"{target}: patched {listed(patching.changes)}")
+        if patching.passed_over:
+            self.warn(f"{target}: passed over, as no part of the package: {listed(patching.passed_over)}")
+        for warning in patching.warnings:
+            self.warn(f"{target}: {warning}")
+        return replace(target, touched=touched)
 
-    def plan(self, target: Target) -> BuildPlan:
-        with self._resolving:
-            if target not in self._plans:
-                request = request_for(target)
-                lean = not (self.settings.full_install or target.cuda)
-                self._plans[target] = BuildPlan(request, self.resolver.lock(request), lean)
-            return self._plans[target]
+    def facts(self, target: Target) -> dict[str, str]:
+        """Its identity: enough to build its environment again."""
+        if isinstance(target, Interpreter):
+            return {"python": target.python, "platform": PLATFORM, "lock": digest(target.releases)}
+        if isinstance(target, Overlaid):
+            return self.facts(target.plain) | target.change
+        lock = self.plan(target).lock
+        facts = {"python": lock.python, "platform": lock.platform, "day": lock.day, "lock": lock.digest}
+        return facts | {"commit": target.revision} if isinstance(target, Commit) else facts
 
-    def _root(self, plan: BuildPlan) -> Path:
-        return self.cache.root / "envs" / plan.key
+    def versions(self, target: Target) -> dict[str, str]:
+        """By distribution, all that it has. Raises where it cannot be resolved."""
+        if isinstance(target, Interpreter):
+            return {release.package: release.version for release in target.releases}
+        return self.plan(target).lock.versions
 
-    def known_plan(self, target: Target) -> BuildPlan | None:
-        with contextlib.suppress(MlcompatError):
-            if target in self._plans or (target.managed and self.resolver.is_known(request_for(target))):
-                return self.plan(target)
-        return None
-
-    def is_built(self, target: Target) -> bool:
-        plan = self.known_plan(target)
-        return plan is not None and _build_id(self._root(plan)) is not None
-
-    def is_intact(self, target: Target) -> bool:
-        """Whether its environment is still what this process opened. Ask before blaming a release.
-
-        After False, end the target's workers. The next `open` builds it again if it is still damaged.
-        """
-        if not target.managed:
-            return True
-        root = self._root(self.plan(target))
-        build = _build_id(root)
-        # Another id means that another process rebuilt it, perhaps under a running test.
-        if build and build == self._checked.get(root, build) and not find_damage(root):
-            return True
-        self._checked.pop(root, None)
-        return False
+    def is_ready(self, target: Target) -> bool:
+        """Whether opening it would install nothing."""
+        return not target.managed or self.is_built(target.plain if isinstance(target, Overlaid) else target)
 
     def announce(self, targets: Iterable[Target]) -> None:
         """Say how much a run will download, as far as the locks are known."""
-        plans = [self.known_plan(target) for target in set(targets) if not target.is_ready(self)]
+        plans = [self.known_plan(target) for target in set(targets) if not self.is_ready(target)]
         known = {plan.key: plan for plan in plans if plan}.values()
         shared = {pin for plan in known for pin in plan.downloads(self.cache) if pin in plan.shared.values()}
         own = [pin for plan in known for pin in plan.own]
@@ -126,90 +140,46 @@ class Environments:
             size = progress.size_text(sum(pin.size for pin in [*shared, *own]))
             self.say(f"{len(known)} environments to build in {self.cache.root}: {size} to download{more}")
 
-    def open(self, target: Target, *, meanwhile: Callable[[Environment], None] | None = None) -> Environment:
-        """The target's environment, with the user's code laid over it. Close it after use.
+    def open(self, target: Target, *, meanwhile: Meanwhile = None) -> Environment:
+        """The target's environment, with the user's code in front of it. Close it after use.
 
         Where it has to be built, `meanwhile` is given one of its own to close, while the smoke test runs. It
         may import the framework there, but must run no test: the smoke test can still fail.
         """
-        self._caller.meanwhile = meanwhile
-        try:
-            return self._with_layer(target.open(self), target)
-        finally:
-            self._caller.meanwhile = None
+        return self._with_layer(self.open_bare(target, meanwhile), target)
 
-    def _with_layer(self, environment: Environment, target: Target) -> Environment:
+    def open_bare(self, target: Target, meanwhile: Meanwhile = None) -> Environment:
+        """Without the user's code."""
+        if isinstance(target, Interpreter):
+            return open_interpreter(target, self.warn)
+        if isinstance(target, Overlaid):
+            base, changes = self.build(target.plain, meanwhile), partial(_changes, target)
+            return overlay(self.cache, base, target.changed_packages, target.change, changes)
+        if isinstance(target, Commit) and not target.day:
+            # Never the joined releases alone.
+            target = self.resolve(target)
+        environment = self.build(target, meanwhile)
+        if not isinstance(target, Locked):
+            return environment
+        replaced = {release.package for release in target.replacements}
+        entries = target.file.entries_on(environment.version)
+        sources = tuple((e.source, ()) for e in entries if e.source and package_name(e.name) not in replaced)
         try:
-            for note in notes.left_out(target, environment.root) if environment.root else ():
-                self.warn(note)
-            return self.layers.over(environment, target.local)
+            return self.layers.over(environment, LocalCode(sources=sources))
         except BaseException:
             environment.close()
             raise
 
-    def build(self, target: Target) -> Environment:
-        """Build it if need be. It is safe from eviction until it is closed."""
-        if target in self._failures:
-            raise self._failures[target].with_traceback(None)
-        try:
-            return self._open(target)
-        except OSError as error:
-            self._failures[target] = BuildError(
-                f"The cache at {self.cache.root} cannot be used: {error}. Move it with MLCOMPAT_CACHE."
-            )
-            raise self._failures[target] from error
-        except MlcompatError as error:
-            self._failures[target] = error
-            raise
 
-    def _open(self, target: Target) -> Environment:
-        plan = self.plan(target)
-        root = self._root(plan)
-        label = without_secrets(" + ".join([str(target), *tools_of(target)]))
-        if plan.request.cuda_needs:
-            self.warn(" ".join(plan.request.cuda_needs))
-        for note in notes.departures(target, plan.lock):
-            self.warn(note)
-        with contextlib.ExitStack() as cleanup:
-            lease = cleanup.enter_context(self.cache.lock(plan.key).wait(shared=True))
-            if root not in self._checked or not _build_id(root):
-                self._check_or_build(target, plan, label, lease.descriptor)
-            # An explicit time, because the file system's own clock is too coarse to order quick uses.
-            os.utime(root / BUILT, ns=(time.time_ns(),) * 2)
-            cleanup.pop_all()
-        return self._environment(target, plan, lease)
-
-    def _environment(self, target: Target, plan: BuildPlan, lease: FileLock) -> Environment:
-        root = self._root(plan)
-        return Environment(root / "bin" / "python", target.cuda, root, plan.lock, lease, plan.lock.python)
-
-    def _lend_early(self, target: Target, plan: BuildPlan) -> None:
-        if meanwhile := getattr(self._caller, "meanwhile", None):
-            lease = self.cache.lock(plan.key).wait(shared=True)
-            meanwhile(self._with_layer(self._environment(target, plan, lease), target))
-
-    def _check_or_build(self, target: Target, plan: BuildPlan, label: str, lease: int) -> None:
-        root = self._root(plan)
-        with self.cache.lock(f"{plan.key}.build").wait(waiting=self.processes.check) as building:
-            if not root.exists():
-                self._checked.pop(root, None)
-            is_built = _build_id(root) is not None
-            damage = find_damage(root) if is_built else None
-            if damage:
-                self.say(f"{label}: its cached environment is damaged ({damage}), so it is built again")
-            elif not is_built and (root / BUILT).exists():
-                self.say(f"{label}: its cached environment cannot be checked, so it is built again")
-            if damage or not is_built:
-                sources = self.resolver.sources_to_install(plan.request, plan.lock)
-                held, meanwhile = [lease, building.descriptor], partial(self._lend_early, target, plan)
-                self._builder.build(plan, sources, root, label, held, meanwhile)
-            # An older id stays, because a worker may have imported from that build.
-            self._checked.setdefault(root, _build_id(root) or "")
+def _settled(releases: Iterable[Release], index: Index) -> tuple[Release, ...]:
+    """With `latest` replaced by its version. Raises where the index does not have a release."""
+    return tuple(
+        r if r.wheel else Release(r.package, index.get(r.package, r.version).version) for r in releases
+    )
 
 
-def _build_id(root: Path) -> str | None:
-    """None unless a build of this folder was finished."""
-    # Its Python is a link, which dangles once that interpreter is uninstalled.
-    if not (root / "bin/python").exists() or not (root / MANIFEST).exists():
-        return None
-    return (read_built(root) or {}).get("id")
+def _changes(target: Overlaid, installed: Installed) -> Changes:
+    if isinstance(target, Patched):
+        return patch(installed, target.diffs, str(target.plain)).changes
+    assert isinstance(target, LaidCommit)
+    return target.laying.changes(target.hash, installed)

@@ -10,7 +10,8 @@ from packaging.markers import Marker
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
-from mlcompat.envs.pythons import PREFERRED, full_version
+from mlcompat.envs.pythons import full_version
+from mlcompat.model.pythons import PREFERRED
 
 
 def holds(marker: Marker | None, python: str, extras: Collection[str] = ()) -> bool:

@@ -14,8 +14,8 @@ from packaging.utils import canonicalize_name
 
 from mlcompat.envs.locks import Lock
 from mlcompat.envs.markers import holds, pythons_within
-from mlcompat.envs.recipes import package_name, rules_for
-from mlcompat.targets import Locked, Target, tools_of
+from mlcompat.model.recipes import package_name, rules_for
+from mlcompat.model.targets import Locked, Target, tools_of
 
 
 def departures(target: Target, lock: Lock) -> Iterator[str]:

@@ -14,11 +14,11 @@ from mlcompat.envs.dating import most_of, solve_around
 from mlcompat.envs.index import Index
 from mlcompat.envs.listings import File, file_at
 from mlcompat.envs.locks import PLATFORM, Pin
-from mlcompat.envs.recipes import package_name
 from mlcompat.envs.request import Request
 from mlcompat.envs.solver import Solution, Solver, Unsolvable
-from mlcompat.errors import BuildError, NotHere, UsageError
-from mlcompat.targets.lock_file import LockEntry, LockFile
+from mlcompat.model.lock_file import LockEntry, LockFile
+from mlcompat.model.recipes import package_name
+from mlcompat.support.errors import BuildError, NotHere, UsageError
 
 _LOOKUPS_AT_ONCE = 8
 _BACKENDS_PACKAGES = ("torch", "torchvision", "torchaudio")

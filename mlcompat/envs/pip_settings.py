@@ -7,8 +7,8 @@ import os
 import sys
 from pathlib import Path
 
-from mlcompat.errors import UsageError
-from mlcompat.files import read_text
+from mlcompat.support.errors import UsageError
+from mlcompat.support.files import read_text
 
 _KEYS = ("index-url", "extra-index-url", "find-links", "no-index", "cert", "client-cert", "trusted-host")
 

@@ -12,7 +12,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from mlcompat.envs.markers import holds_in_lock, pythons_within
-from mlcompat.envs.pythons import PREFERRED
+from mlcompat.model.pythons import PREFERRED
 
 Table = dict[str, Any]
 

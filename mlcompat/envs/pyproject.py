@@ -12,10 +12,10 @@ from packaging.utils import canonicalize_name
 
 from mlcompat.envs import poetry
 from mlcompat.envs.markers import pythons_where
-from mlcompat.envs.package_index import Home, PackageIndex, index_from
-from mlcompat.envs.urls import as_url
-from mlcompat.errors import UsageError
-from mlcompat.files import read_toml
+from mlcompat.model.package_index import Home, PackageIndex, index_from
+from mlcompat.support.errors import UsageError
+from mlcompat.support.files import read_toml
+from mlcompat.support.urls import as_url
 
 #: The extras and groups that tests need, which are always installed.
 NEEDED_GROUPS = ("main", "default", "dev", "test", "tests", "testing")

@@ -12,11 +12,9 @@ from functools import cache
 from pathlib import Path
 
 from mlcompat.envs.uv import Processes
-from mlcompat.errors import BuildError
-from mlcompat.progress import Say
-
-# One order for all releases, so that neighbours in a bisect mostly share a Python.
-PREFERRED = ("3.11", "3.10", "3.9", "3.8", "3.12", "3.13", "3.14", "3.15")
+from mlcompat.model.pythons import PREFERRED
+from mlcompat.support.errors import BuildError
+from mlcompat.support.progress import Say
 
 
 def ranked(usable: list[str], day: str | None) -> list[str]:

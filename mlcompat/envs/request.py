@@ -11,15 +11,16 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
-from mlcompat.envs import recipes
 from mlcompat.envs.markers import holds
-from mlcompat.envs.package_index import Home
-from mlcompat.envs.urls import checked_url
-from mlcompat.errors import UsageError
-from mlcompat.files import digest
-from mlcompat.secrets import remember_secrets, without_secrets
-from mlcompat.targets import ALWAYS_INSTALLED, Locked, Release, Target, parse_target
-from mlcompat.targets.lock_file import LockFile
+from mlcompat.model import recipes
+from mlcompat.model.labels import versions_in
+from mlcompat.model.lock_file import LockFile
+from mlcompat.model.package_index import Home
+from mlcompat.model.targets import ALWAYS_INSTALLED, Locked, Release, Target
+from mlcompat.support.errors import UsageError
+from mlcompat.support.files import digest
+from mlcompat.support.secrets import remember_secrets, without_secrets
+from mlcompat.support.urls import checked_url
 
 
 @dataclass(frozen=True)
@@ -154,7 +155,7 @@ def _request_for_releases(target: Target, releases: list[Release]) -> Request:
             if rule.placeholder and not release.wheel:
                 raise UsageError(f"{release} is a placeholder. {rule.reason}")
             rules.append(rule)
-            for joined in (parse_target(spec).releases[0] for spec in rule.joins):
+            for joined in (Release(p, str(v)) for spec in rule.joins for p, v in versions_in(spec).items()):
                 if all(joined.package != other.package for other in releases):
                     releases.append(joined)
     tools, named = {rule.tool for rule in rules}, {release.package for release in releases}

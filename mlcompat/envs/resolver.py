@@ -26,10 +26,11 @@ from mlcompat.envs.request import Request
 from mlcompat.envs.solver import Solution, Solver, Unsolvable, last_day
 from mlcompat.envs.sources import BEST_MATCH, Sources, is_local
 from mlcompat.envs.uv import Processes
-from mlcompat.errors import BuildError, NotHere
-from mlcompat.progress import Say
-from mlcompat.settings import Settings
-from mlcompat.targets import Release
+from mlcompat.model.pythons import PREFERRED
+from mlcompat.model.targets import Release
+from mlcompat.support.errors import BuildError, NotHere
+from mlcompat.support.progress import Say
+from mlcompat.support.settings import Settings
 
 
 class Resolver:
@@ -220,7 +221,7 @@ def _wheels(request: Request, python: str) -> list[File]:
 def _usable_pythons(request: Request, published: list[Published]) -> list[str]:
     usable = [
         python
-        for python in pythons.PREFERRED
+        for python in PREFERRED
         if f"{python}.99" in SpecifierSet(request.python)
         and all(any(file.runs_on(python) for file in p.files) for p in published)
         and all(file.runs_on(python) for file in _wheels(request, python))

@@ -7,7 +7,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from mlcompat.files import write_atomically
+from mlcompat.support.files import write_atomically
 
 
 def write_sealed(path: Path, value: object) -> None:

@@ -17,13 +17,13 @@ from packaging.version import Version
 from mlcompat.envs.index import Index
 from mlcompat.envs.local_wheels import FileHashes, metadata_only
 from mlcompat.envs.locks import LARGE_WHEEL, Pin
-from mlcompat.envs.recipes import package_name
 from mlcompat.envs.sources import FIRST_INDEX, Sources
 from mlcompat.envs.stamps import file_stamp
-from mlcompat.envs.urls import local_path
 from mlcompat.envs.uv import Processes
-from mlcompat.errors import BuildError
-from mlcompat.files import parse_toml
+from mlcompat.model.recipes import package_name
+from mlcompat.support.errors import BuildError
+from mlcompat.support.files import parse_toml
+from mlcompat.support.urls import local_path
 
 
 class Unsolvable(BuildError):

@@ -8,14 +8,14 @@ from functools import cached_property
 from typing import Any
 
 from mlcompat.envs.connection import Connection, find_connection
-from mlcompat.envs.package_index import Home, PackageIndex
 from mlcompat.envs.pip_settings import read_pip_settings
 from mlcompat.envs.pyproject import homes_of, nearest_project
 from mlcompat.envs.stamps import index_stamp, links_stamp
-from mlcompat.envs.urls import as_url, local_path, split_urls, without_login
 from mlcompat.envs.uv_settings import is_true, read_uv_settings
-from mlcompat.files import digest
-from mlcompat.settings import Settings
+from mlcompat.model.package_index import Home, PackageIndex
+from mlcompat.support.files import digest
+from mlcompat.support.settings import Settings
+from mlcompat.support.urls import as_url, local_path, split_urls, without_login
 
 FIRST_INDEX, BEST_MATCH = "first-index", "unsafe-best-match"
 

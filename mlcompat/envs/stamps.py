@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from mlcompat.files import digest
+from mlcompat.support.files import digest
 
 
 def file_stamp(path: str | Path) -> str:

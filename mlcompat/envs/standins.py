@@ -20,7 +20,7 @@ from pathlib import Path
 from typing import Any
 
 from mlcompat.envs.uv import Processes
-from mlcompat.errors import BuildError
+from mlcompat.support.errors import BuildError
 
 EXIT_STATUS = 86
 MARK = "mlcompat stand-in called: "

@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from mlcompat.envs.package_index import PackageIndex, index_from
 from mlcompat.envs.pip_settings import config_folders
 from mlcompat.envs.pyproject import nearest_project, settings_of, workspace_root
-from mlcompat.envs.urls import as_url, split_urls
-from mlcompat.errors import UsageError
-from mlcompat.files import read_toml
+from mlcompat.model.package_index import PackageIndex, index_from
+from mlcompat.support.errors import UsageError
+from mlcompat.support.files import read_toml
+from mlcompat.support.urls import as_url, split_urls
 
 #: Handed on to uv as they are. Any other setting could change what a lock means.
 _CONNECTION = (

@@ -12,8 +12,8 @@ from mlcompat.envs.cache import SIZE, Cache, disk_usage
 from mlcompat.envs.installer import Installer
 from mlcompat.envs.locks import Pin
 from mlcompat.envs.manifest import content_hash, files_in, find_damage, stated_hashes, write_manifest
-from mlcompat.errors import BuildError
-from mlcompat.files import write_atomically
+from mlcompat.support.errors import BuildError
+from mlcompat.support.files import write_atomically
 
 
 class SharedWheel:

@@ -7,9 +7,9 @@ from collections.abc import Generator
 
 import pytest
 
-from mlcompat.errors import MlcompatError, UsageError
-from mlcompat.flags import PROFILES, add_install_flags
-from mlcompat.secrets import without_secrets
+from mlcompat.support.errors import MlcompatError, UsageError
+from mlcompat.support.flags import PROFILES, add_install_flags
+from mlcompat.support.secrets import without_secrets
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:

@@ -14,13 +14,13 @@ from mlcompat.cases.catalogue import is_case
 from mlcompat.cases.cells import Cell, run_order
 from mlcompat.cases.record import COLLECTION, matches
 from mlcompat.cases.sessions import prepared
-from mlcompat.envs import recipes
-from mlcompat.errors import MlcompatError, suggestion
-from mlcompat.files import digest
-from mlcompat.paths import SUITES
+from mlcompat.model import recipes
 from mlcompat.plugin.context import Context
 from mlcompat.plugin.nodes import CaseFile, CellItem, nodes_for
 from mlcompat.plugin.resuming import Resuming
+from mlcompat.support.errors import MlcompatError, suggestion
+from mlcompat.support.files import digest
+from mlcompat.support.paths import SUITES
 
 
 def _cells(items: Iterable[pytest.Item]) -> list[Cell]:

@@ -16,17 +16,18 @@ from mlcompat.cases import shards
 from mlcompat.cases.catalogue import Case
 from mlcompat.cases.cells import Cell, Selection
 from mlcompat.cases.execute import execute, gpu_proof_of
-from mlcompat.cases.record_writer import release_order
+from mlcompat.cases.profiles import load_profile
 from mlcompat.cases.verdict import judge
-from mlcompat.errors import UsageError
-from mlcompat.outcome import FAILURES, Outcome
-from mlcompat.profiles import load_profile
-from mlcompat.progress import Display
-from mlcompat.results import Result
+from mlcompat.envs.target_specs import parse_target
+from mlcompat.model.labels import release_order
+from mlcompat.model.outcome import FAILURES, Kind, Outcome
+from mlcompat.model.results import Result
+from mlcompat.model.targets import Target
 from mlcompat.runner.devices import has_gpu, require_gpu
 from mlcompat.runner.runner import Runner
-from mlcompat.settings import load_settings
-from mlcompat.targets import Target, parse_target
+from mlcompat.support.errors import UsageError
+from mlcompat.support.progress import Display
+from mlcompat.support.settings import load_settings
 
 _PREFIX = "mlcompat_"
 
@@ -130,7 +131,7 @@ class Context:
         has_cuda_packages = not target.managed or self.settings.full_install
         if target.cuda and not self.options.device and not has_cuda_packages and has_gpu():
             return Outcome(
-                "unavailable", detail="It needs the CUDA packages. Pass --device cuda.", absent=True
+                Kind.UNAVAILABLE, detail="It needs the CUDA packages. Pass --device cuda.", absent=True
             )
         if not target.cuda or self.options.device:
             following = self.following.pop(target, None)
@@ -138,7 +139,7 @@ class Context:
                 self.runner.prefetch(target, following)
         outcome = execute(cell, self.runner)
         # Nobody asked for the GPU, so a build that cannot use it is no error.
-        if target.cuda and not self.options.device and outcome.kind == "unavailable":
+        if target.cuda and not self.options.device and outcome.kind == Kind.UNAVAILABLE:
             return replace(outcome, absent=outcome.absent or bool(gpu_proof_of(cell, self.runner).obstacle))
         return outcome
 

@@ -11,10 +11,11 @@ import pytest
 from mlcompat.cases.catalogue import load_case
 from mlcompat.cases.cells import Cell, cells_of
 from mlcompat.cases.sessions import prepared
-from mlcompat.errors import MlcompatError
+from mlcompat.model.outcome import Kind
+from mlcompat.model.results import Result
 from mlcompat.plugin.context import Context
-from mlcompat.results import Result
-from mlcompat.secrets import without_secrets
+from mlcompat.support.errors import MlcompatError
+from mlcompat.support.secrets import without_secrets
 
 #: pytest would act on these itself, where the target has done so already.
 _ACTIVE_MARKS = (
@@ -108,9 +109,13 @@ class CellItem(pytest.Item):
         outcome, self.result = self.context.run(self.cell)
         if not self.result.expected:
             self.detail = outcome.detail if outcome.failed else ""
-        if outcome.kind != "pass":
+        if outcome.kind != Kind.PASS:
             self.add_report_section("call", "output of the target", outcome.output)
-        facts = {"target": self.result.target, "outcome": outcome.kind, "signature": outcome.signature or ""}
+        facts = {
+            "target": self.result.target,
+            "outcome": str(outcome.kind),
+            "signature": outcome.signature or "",
+        }
         self.user_properties += facts.items()
         if self.result.verdict == "error":
             pytest.fail(self.result.message, pytrace=False)

@@ -10,17 +10,17 @@ from typing import Any
 
 import pytest
 
-from mlcompat.errors import MlcompatError
-from mlcompat.outcome import EXECUTED
-from mlcompat.outputs import JUNIT_XML, RESULTS, Backup, check_outputs, named_output
+from mlcompat.model.outcome import EXECUTED
+from mlcompat.model.results import Result, result_from_json
+from mlcompat.output.places import JUNIT_XML, RESULTS, Backup, check_outputs, named_output
+from mlcompat.output.report import terminal
+from mlcompat.output.report.rows import Row, row_of
+from mlcompat.output.results_file import ResultsFile, problem
 from mlcompat.plugin.context import Context
-from mlcompat.report import terminal
-from mlcompat.report.rows import Row, row_of
-from mlcompat.results import Result, result_from_json
-from mlcompat.results_file import ResultsFile, problem
 from mlcompat.runner.suites import WHOLE_RUN
-from mlcompat.secrets import without_secrets
-from mlcompat.wording import counted
+from mlcompat.support.errors import MlcompatError
+from mlcompat.support.secrets import without_secrets
+from mlcompat.support.wording import counted
 from mlcompat.worker.reports import FINAL_OUTCOMES, only_lists
 
 _COULD_NOT_TELL = 3

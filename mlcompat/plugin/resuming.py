@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from mlcompat.model.results import read_results
 from mlcompat.plugin.nodes import CellItem
-from mlcompat.results import read_results
 
 
 class Resuming:

@@ -12,11 +12,11 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from mlcompat.envs.environment import PYTEST_SETTINGS
-from mlcompat.outcome import Outcome
+from mlcompat.model.outcome import Kind, Outcome
+from mlcompat.model.targets import Target
 from mlcompat.runner.process import Worker
 from mlcompat.runner.replies import Ended, call_outcome, final_reply
 from mlcompat.runner.runner import Runner, must_be_fresh
-from mlcompat.targets import Target
 from mlcompat.worker import wire
 
 
@@ -77,7 +77,7 @@ def run_test(
     worker = _worker(runner, target, call, fresh)
     test = {"name": name, "reads_from": os.fspath(reads_from or ""), "writes_to": os.fspath(writes_to or "")}
     reply = _run_once(runner, worker, call, test, fresh)
-    if reply.outcome.kind == "timeout" and not fresh and worker.has_threads:
+    if reply.outcome.kind == Kind.TIMEOUT and not fresh and worker.has_threads:
         return _run_once(runner, worker, call, test, fresh=True)
     return reply
 

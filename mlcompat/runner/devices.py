@@ -8,7 +8,7 @@ import sys
 from dataclasses import dataclass
 from functools import cache
 
-from mlcompat.errors import UsageError
+from mlcompat.support.errors import UsageError
 
 _ASK = """\
 import ctypes, json

@@ -9,11 +9,11 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from mlcompat.adapters import registry
-from mlcompat.errors import MlcompatError
-from mlcompat.outcome import Outcome
+from mlcompat.model.outcome import Kind, Outcome
+from mlcompat.model.targets import Target
 from mlcompat.runner.devices import Gpu, find_gpu
 from mlcompat.runner.runner import Runner, unavailable
-from mlcompat.targets import Target
+from mlcompat.support.errors import MlcompatError
 
 _PROOF = "mlcompat.adapters.gpu"
 
@@ -36,7 +36,7 @@ def prove_gpu(runner: Runner, target: Target, package: str = "") -> Proof:
     gpu = find_gpu()
     if gpu is None:
         return Proof(
-            Outcome("unavailable", detail="It needs a CUDA GPU, and this machine has none.", absent=True)
+            Outcome(Kind.UNAVAILABLE, detail="It needs a CUDA GPU, and this machine has none.", absent=True)
         )
     known = _proofs.setdefault(runner, {})
     if (target, package) not in known:
@@ -76,9 +76,9 @@ def _computes_with(package: str) -> str:
 def _prove(runner: Runner, target: Target, framework: str, gpu: Gpu) -> Proof:
     address = registry.address(framework)
     computed = runner.call(target, _PROOF, "compute", [address])
-    if computed.kind == "pass":
+    if computed.kind == Kind.PASS:
         return Proof(facts={**gpu.facts, "cuda": computed.value.get("cuda") or "unknown"})
-    if computed.kind == "unavailable":
+    if computed.kind == Kind.UNAVAILABLE:
         return Proof(computed)
     # In another process, since the first may have crashed.
     build = runner.call(target, _PROOF, "build_of", [address]).value or {}
@@ -87,7 +87,7 @@ def _prove(runner: Runner, target: Target, framework: str, gpu: Gpu) -> Proof:
 
 def diagnose(name: str, build: dict[str, Any], gpu: Gpu, failure: Outcome) -> Outcome:
     """`build` has `cuda`, its version or None, and `architectures`, as far as the framework tells them."""
-    obstacle = Outcome("unavailable", output=failure.output)
+    obstacle = Outcome(Kind.UNAVAILABLE, output=failure.output)
     built_for = re.match(r"\d+", build.get("cuda") or "")
     card = "sm_{}{}".format(*gpu.capability)
     if "cuda" in build and not build["cuda"]:

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from importlib import metadata
 from pathlib import Path
 
-from mlcompat.envs import recipes
 from mlcompat.envs.environment import STARTUP, Environment
-from mlcompat.targets import Target
+from mlcompat.model import recipes
+from mlcompat.model.targets import Target
 
 
 class ImportWatch:

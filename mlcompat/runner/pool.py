@@ -10,8 +10,8 @@ from pathlib import Path
 from mlcompat.envs.environment import Environment
 from mlcompat.envs.filelocks import FileLock
 from mlcompat.envs.manager import Environments
+from mlcompat.model.targets import Target
 from mlcompat.runner.process import Worker, WorkerLost
-from mlcompat.targets import Target
 
 #: A reader and a writer, and one to spare.
 _KEPT = 3

@@ -7,8 +7,8 @@ import threading
 
 from mlcompat.envs.environment import Environment
 from mlcompat.envs.manager import Environments
-from mlcompat.errors import MlcompatError
-from mlcompat.targets import Target
+from mlcompat.model.targets import Target
+from mlcompat.support.errors import MlcompatError
 
 
 class Prefetch(threading.Thread):

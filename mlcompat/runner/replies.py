@@ -8,12 +8,12 @@ import signal
 from dataclasses import dataclass, replace
 from typing import Any
 
-from mlcompat import signature_v1
 from mlcompat.envs import standins
-from mlcompat.failed_checks import failed_check
-from mlcompat.outcome import Outcome
-from mlcompat.secrets import without_secrets
-from mlcompat.signature import Surroundings, error_signature, mask, shorten
+from mlcompat.model import signature_v1
+from mlcompat.model.failed_checks import failed_check
+from mlcompat.model.outcome import Kind, Outcome
+from mlcompat.model.signature import Surroundings, error_signature, mask, shorten
+from mlcompat.support.secrets import without_secrets
 from mlcompat.worker import wire
 
 #: As faulthandler words them.
@@ -56,7 +56,7 @@ class Ended:
         stream = io.BytesIO(self.replies)
         return [wire.loads(data) for data in iter(lambda: wire.read_frame(stream), None)]
 
-    def outcome(self, kind: str, signature: str | None = None, detail: str = "", **more: Any) -> Outcome:
+    def outcome(self, kind: Kind, signature: str | None = None, detail: str = "", **more: Any) -> Outcome:
         signature = signature and without_secrets(signature)
         return self.completing(Outcome(kind, signature, without_secrets(detail), **more))
 
@@ -83,22 +83,22 @@ def abnormal_end(ended: Ended, step: str) -> Outcome | None:
     """The outcome, if a time-out or a signal ended it."""
     if ended.status is None:
         return ended.outcome(
-            "timeout", f"timed out in {step}", "It did not end in time. The `timeout` setting gives more."
+            Kind.TIMEOUT, f"timed out in {step}", "It did not end in time. The `timeout` setting gives more."
         )
     if -ended.status in FROM_OUTSIDE:
-        return ended.outcome("unavailable", detail=killed(-ended.status))
+        return ended.outcome(Kind.UNAVAILABLE, detail=killed(-ended.status))
     if ended.status < 0:
-        return ended.outcome("crash", f"{_first_signal(-ended.status, ended.stderr)} in {step}")
+        return ended.outcome(Kind.CRASH, f"{_first_signal(-ended.status, ended.stderr)} in {step}")
     return None
 
 
 def death(ended: Ended, step: str) -> Outcome:
     """The outcome of a step that never replied."""
     if reason := stand_in_reason(ended.output, ended.status):
-        return ended.outcome("unavailable", detail=reason)
+        return ended.outcome(Kind.UNAVAILABLE, detail=reason)
     if not step:
-        return ended.outcome("unavailable", detail=f"The call did not start. {ended.stderr[-500:]}")
-    return abnormal_end(ended, step) or ended.outcome("crash", f"exit status {ended.status} in {step}")
+        return ended.outcome(Kind.UNAVAILABLE, detail=f"The call did not start. {ended.stderr[-500:]}")
+    return abnormal_end(ended, step) or ended.outcome(Kind.CRASH, f"exit status {ended.status} in {step}")
 
 
 def _first_signal(last: int, stderr: str) -> str:
@@ -129,9 +129,9 @@ def reply_outcome(reply: dict[str, Any], around: Surroundings, wording: Wording 
     kind, output = reply["kind"], reply.get("output", "")
     if kind == "pass":
         raised = (without_secrets(_error(error, around)) for error in reply.get("raised", ()))
-        return Outcome("pass", value=reply["value"], raised=tuple(dict.fromkeys(raised)))
+        return Outcome(Kind.PASS, value=reply["value"], raised=tuple(dict.fromkeys(raised)))
     if reason := stand_in_reason(output) or _own_fault(reply, wording):
-        return Outcome("unavailable", detail=without_secrets(reason))
+        return Outcome(Kind.UNAVAILABLE, detail=without_secrets(reason))
     if kind in ("unsupported", "unavailable"):
         detail = (
             f"{reply['message']}: {output.strip()[-500:]}" if "with_output" in reply else reply["message"]

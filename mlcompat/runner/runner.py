@@ -12,21 +12,22 @@ from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from mlcompat import progress
-from mlcompat.envs import lending, recipes
+from mlcompat.envs import lending
 from mlcompat.envs.environment import Environment
 from mlcompat.envs.manager import Environments
 from mlcompat.envs.request import request_for
-from mlcompat.errors import BuildError, MlcompatError, NotHere, UsageError
-from mlcompat.outcome import Outcome
+from mlcompat.model import recipes
+from mlcompat.model.outcome import Kind, Outcome
+from mlcompat.model.signature import Surroundings
+from mlcompat.model.targets import Target
 from mlcompat.runner.pool import Pool
 from mlcompat.runner.prefetching import Prefetch
 from mlcompat.runner.process import Worker, WorkerLost
 from mlcompat.runner.replies import Ended, call_outcome
-from mlcompat.secrets import without_secrets
-from mlcompat.settings import Settings
-from mlcompat.signature import Surroundings
-from mlcompat.targets import Target
+from mlcompat.support import progress
+from mlcompat.support.errors import BuildError, MlcompatError, NotHere, UsageError
+from mlcompat.support.secrets import without_secrets
+from mlcompat.support.settings import Settings
 from mlcompat.worker import wire
 
 #: A variable that is None is removed.
@@ -39,7 +40,7 @@ def must_be_fresh(target: Target) -> bool:
 
 
 def unavailable(error: MlcompatError) -> Outcome:
-    return Outcome("unavailable", detail=without_secrets(str(error)), absent=isinstance(error, NotHere))
+    return Outcome(Kind.UNAVAILABLE, detail=without_secrets(str(error)), absent=isinstance(error, NotHere))
 
 
 def _died(lost: WorkerLost) -> BuildError:
@@ -125,7 +126,7 @@ class Runner:
         try:
             worker = self.worker(target, None if fresh else preload)
             outcome = ask(worker, fresh=fresh)
-            if outcome.kind == "timeout" and not fresh and worker.has_threads:
+            if outcome.kind == Kind.TIMEOUT and not fresh and worker.has_threads:
                 return ask(worker, fresh=True)
             return outcome
         except MlcompatError as error:
@@ -254,7 +255,7 @@ class Runner:
 
     def facts(self, target: Target) -> dict[str, str]:
         """Enough to build the target's environment again."""
-        return target.facts(self.environments)
+        return self.environments.facts(target)
 
     def prefetch(self, current: Target, following: Target, *, at_once: bool = False) -> None:
         """Build `following` in the background, once `current` is there.
@@ -262,7 +263,7 @@ class Runner:
         A wheel is unpacked on one core, so `at_once` ends sooner. But the first result then comes later.
         """
         is_busy = any(earlier.is_alive() for earlier in self._prefetched)
-        if following.is_ready(self.environments) or (is_busy and not at_once):
+        if self.environments.is_ready(following) or (is_busy and not at_once):
             return
         self._drop_prefetched(keep=current)
         self._prefetched.append(Prefetch(self.environments, following, None if at_once else current))

@@ -12,15 +12,15 @@ from pathlib import Path
 from typing import Any
 
 from mlcompat.envs.environment import NO_TF32, ONE_THREAD
-from mlcompat.errors import MlcompatError
-from mlcompat.outcome import Outcome
+from mlcompat.model.outcome import Kind, Outcome
+from mlcompat.model.signature import NOWHERE
+from mlcompat.model.targets import Target
 from mlcompat.runner.imports import ImportWatch
 from mlcompat.runner.process import Worker
 from mlcompat.runner.replies import Ended, Wording, death, reply_outcome
 from mlcompat.runner.runner import Runner, unavailable
-from mlcompat.secrets import without_secrets
-from mlcompat.signature import NOWHERE
-from mlcompat.targets import Target
+from mlcompat.support.errors import MlcompatError
+from mlcompat.support.secrets import without_secrets
 from mlcompat.worker import wire
 
 #: In place of a node id, for what went wrong outside any test or file.
@@ -79,7 +79,7 @@ class SuiteResults:
         for name, outcome in self.outcomes.items():
             if test.startswith((f"{name}::", f"{name}/")):
                 return outcome
-        return self.outcomes.get(WHOLE_RUN) or Outcome("unsupported", detail="not collected")
+        return self.outcomes.get(WHOLE_RUN) or Outcome(Kind.UNSUPPORTED, detail="not collected")
 
 
 def run_suite(
@@ -105,7 +105,7 @@ def run_suite(
         suite.keep(WHOLE_RUN, unavailable(error))
     if not suite.results.only_listed:
         for test in suite.remaining():
-            suite.keep(test, Outcome("unavailable", detail="pytest stopped before it came to this test."))
+            suite.keep(test, Outcome(Kind.UNAVAILABLE, detail="pytest stopped before it came to this test."))
     return suite.results
 
 
@@ -218,7 +218,7 @@ class _Suite:
         status, results = end["ended"], self.results
         results.only_listed = end["only_lists"]
         explained = any(
-            o.kind == "unavailable" or (o.failed and not o.excused) for o in results.outcomes.values()
+            o.kind == Kind.UNAVAILABLE or (o.failed and not o.excused) for o in results.outcomes.values()
         )
         # pytest refuses a node id whose file it could not import, or skipped.
         if status == _WRONG_USE and results.outcomes:
@@ -229,11 +229,11 @@ class _Suite:
         elif ended.status != 0:
             self.keep(WHOLE_RUN, death(ended, "exit"))
         elif status == _FAILED and not explained:
-            self.keep(WHOLE_RUN, ended.outcome("wrong", "pytest failed, though no test did", last_words))
+            self.keep(WHOLE_RUN, ended.outcome(Kind.WRONG, "pytest failed, though no test did", last_words))
         elif status not in (0, _NO_TESTS) and not explained:
             results.refused = status == _WRONG_USE
             reason = f"pytest ended with status {status}: {ended.stderr.strip()[-400:] or last_words}"
-            self.keep(WHOLE_RUN, ended.outcome("unavailable", detail=reason))
+            self.keep(WHOLE_RUN, ended.outcome(Kind.UNAVAILABLE, detail=reason))
 
 
 def _collector(node_id: str) -> str:

@@ -12,13 +12,13 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from mlcompat import paths
-from mlcompat.errors import MlcompatError
-from mlcompat.files import digest
-from mlcompat.outcome import Outcome
+from mlcompat.model.outcome import Kind, Outcome
+from mlcompat.model.targets import Target
 from mlcompat.runner.runner import Runner, unavailable
-from mlcompat.stamps import tree_stamp, variables_stamp
-from mlcompat.targets import Target
+from mlcompat.support import paths
+from mlcompat.support.errors import MlcompatError
+from mlcompat.support.files import digest
+from mlcompat.support.stamps import tree_stamp, variables_stamp
 
 
 @cache
@@ -41,10 +41,10 @@ def written(
     What mlcompat's `bundled` code writes in an environment of its own is kept for later runs. Other code may
     depend on anything, so its files last for this run only.
     """
-    if not reader.managed and not writer.is_ready(runner.environments):
+    if not reader.managed and not runner.environments.is_ready(writer):
         # A run in the user's own interpreter installs nothing.
         build = shlex.join(["mlcompat", "env", "build", str(writer), *(f"--with={e}" for e in writer.extras)])
-        return Outcome("unavailable", detail=f"Its writer is not built. Run: {build}", absent=True), Path()
+        return Outcome(Kind.UNAVAILABLE, detail=f"Its writer is not built. Run: {build}", absent=True), Path()
     try:
         identity = [str(writer), runner.facts(writer), writer.cuda, key]
     except MlcompatError as error:
@@ -55,10 +55,10 @@ def written(
         entry = runner.folder / "written" / digest(identity)
     if _is_whole(entry):
         os.utime(entry)
-        return Outcome("pass"), entry / "files"
+        return Outcome(Kind.PASS), entry / "files"
     with runner.scratch() as scratch:
         outcome = write(scratch)
-        if outcome.kind == "pass":
+        if outcome.kind == Kind.PASS:
             _store(scratch, entry)
     return outcome, entry / "files"
 
@@ -68,7 +68,7 @@ def writer_failed(outcome: Outcome, writer: Target) -> Outcome:
     if not outcome.failed:
         return outcome
     return replace(
-        outcome, kind="unavailable", signature=None, detail=f"The writer {writer} failed: {outcome}"
+        outcome, kind=Kind.UNAVAILABLE, signature=None, detail=f"The writer {writer} failed: {outcome}"
     )
 
 

@@ -8,7 +8,7 @@ from typing import Any, Iterator
 from mlcompat.adapters.base import Format
 from mlcompat.adapters.remote import Remote
 from mlcompat.cases.suite import Harness, Scope, Variant
-from mlcompat.outcome import Outcome
+from mlcompat.model.outcome import Outcome
 from mlcompat.suites.conformance.exports import written_formats
 
 SAVING = "mlcompat.suites.conformance.in_target.saving"

@@ -11,10 +11,10 @@ from packaging.version import Version
 from mlcompat.adapters import capabilities, registry
 from mlcompat.adapters.remote import Remote
 from mlcompat.cases.suite import Harness, Scope, Variant
-from mlcompat.outcome import Outcome, Stopped
+from mlcompat.envs.target_specs import parse_target
+from mlcompat.model.outcome import Kind, Outcome, Stopped
 from mlcompat.runner.written import writer_failed, written
 from mlcompat.suites.conformance.checkpoints import Checkpoint, main_checkpoint, routes, where
-from mlcompat.targets import parse_target
 
 #: 5.x ties MT5's head whatever its configuration says.
 REFERENCE = parse_target("transformers==4.57.6").needing(["torch"])
@@ -46,7 +46,7 @@ def _original(harness: Harness, function: str, args: tuple[str, ...]) -> Path:
         return runner.call(REFERENCE, _ORIGINALS, function, args, folder=folder, timeout=_TIMEOUT)
 
     outcome, folder = written(runner, REFERENCE, (function, args), write, reader=harness.target, bundled=True)
-    if outcome.kind != "pass":
+    if outcome.kind != Kind.PASS:
         raise Stopped(writer_failed(outcome, REFERENCE))
     return folder
 

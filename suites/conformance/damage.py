@@ -8,7 +8,7 @@ from typing import Any
 from mlcompat.adapters.base import Format
 from mlcompat.adapters.compare import mismatches
 from mlcompat.adapters.models import specs
-from mlcompat.outcome import Outcome, Stopped
+from mlcompat.model.outcome import Kind, Outcome, Stopped
 from mlcompat.worker.failures import Wrong
 
 
@@ -34,19 +34,19 @@ def truncate(path: Path, cut: str) -> None:
 
 def require_refusal(outcome: Outcome) -> None:
     """Any exception will do. A crash or a hang is a failure of its own."""
-    if outcome.kind == "pass":
+    if outcome.kind == Kind.PASS:
         raise Wrong("a truncated file loads")
-    if outcome.kind != "error":
+    if outcome.kind != Kind.ERROR:
         raise Stopped(outcome)
 
 
 def require_survival(save: Outcome, load: Outcome, earlier: Any) -> None:
     """`save` was made to fail, and `load` then read its place."""
-    if save.kind == "pass":
+    if save.kind == Kind.PASS:
         raise Wrong("a save that could not be completed reports no failure", f"Loading it gives {load}")
-    if save.kind != "error":
+    if save.kind != Kind.ERROR:
         raise Stopped(save)
-    if load.kind != "pass":
+    if load.kind != Kind.PASS:
         raise Wrong("a failed save destroys the earlier checkpoint", f"save: {save}\nload: {load}")
     if differences := mismatches(load.value, earlier, exact=True):
         detail = "\n".join([f"save: {save}", *map(str, differences[:20])])

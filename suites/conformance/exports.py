@@ -14,9 +14,9 @@ from mlcompat.adapters.remote import Remote
 from mlcompat.cases.suite import Harness, Scope
 from mlcompat.golden import store
 from mlcompat.golden.writing import SOURCE, write_model
-from mlcompat.outcome import Outcome, Stopped
+from mlcompat.model.outcome import Kind, Outcome, Stopped
+from mlcompat.model.targets import Target
 from mlcompat.runner.written import written
-from mlcompat.targets import Target
 
 goldens = lru_cache(maxsize=None)(store.Goldens)
 
@@ -42,14 +42,14 @@ def export(harness: Harness, format: str, model: str, writer: Target | None = No
         remote = Remote(harness, format, device=device, target=writer, folder=folder)
         (folder / model).mkdir()
         write_model(remote, model, f"{model}/{remote.format.file}", goldens())
-        return Outcome("pass")
+        return Outcome(Kind.PASS)
 
     bundled = registry.modules()[harness.package] in registry.BUILT_IN.values()
     key = [harness.package, format, model, device]
     if declared.made_from:
         key.append(goldens().files[SOURCE, declared.made_from]["sha256"])
     outcome, folder = written(harness.runner, writer, key, write, reader=writer, bundled=bundled)
-    if outcome.kind != "pass":
+    if outcome.kind != Kind.PASS:
         raise Stopped(outcome)
     shutil.copytree(folder / model, harness.folder / model)
 

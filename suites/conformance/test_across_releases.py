@@ -4,7 +4,7 @@ from mlcompat.adapters.models.specs import BATCHES
 from mlcompat.adapters.remote import Remote
 from mlcompat.cases.suite import Variant, grid
 from mlcompat.golden.store import stored_models
-from mlcompat.outcome import Outcome, Stopped
+from mlcompat.model.outcome import Kind, Outcome, Stopped
 from mlcompat.suites.conformance.exports import check_outputs, check_weights, export, formats_of, goldens
 
 
@@ -49,7 +49,7 @@ def test_read(harness, format, model):
             if stopped.outcome.failed:
                 # test_formats holds that against the writer. The reader has been asked nothing.
                 reason = f"the writer {harness.writer} cannot write it: {stopped}"
-                raise Stopped(Outcome("unavailable", detail=reason, absent=True)) from stopped
+                raise Stopped(Outcome(Kind.UNAVAILABLE, detail=reason, absent=True)) from stopped
             raise
     if reader.format.checkpoint:
         check_weights(reader, model)

@@ -2,7 +2,7 @@
 
 from mlcompat.adapters.compare import assert_identical
 from mlcompat.cases.suite import grid
-from mlcompat.outcome import Stopped
+from mlcompat.model.outcome import Kind, Stopped
 from mlcompat.suites.conformance import described
 from mlcompat.suites.conformance.checkpoints import Checkpoint, checkpoint_formats, routed
 from mlcompat.suites.conformance.examples import DTYPES, EXAMPLES, NESTED, VIEWS
@@ -43,7 +43,7 @@ def test_example(harness, format, example, route=""):
     try:
         round_trip(harness, format, route, [EXAMPLES[example]], views=example in VIEWS)
     except (Stopped, Wrong) as failure:
-        if isinstance(failure, Wrong) or failure.outcome.kind != "unavailable":
+        if isinstance(failure, Wrong) or failure.outcome.kind != Kind.UNAVAILABLE:
             passed[key] = False
         raise
     passed[key] = True

@@ -1,0 +1,1 @@
+"""What every question is answered with: subjects, trials, sameness, lines, blame and answers."""

@@ -1,0 +1,99 @@
+"""Tell which kind of lock a file is, and read it."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from packaging.pylock import PylockValidationError
+from packaging.utils import canonicalize_name
+
+from mlcompat.envs import pythons
+from mlcompat.envs.layers import HOST_PYTHON
+from mlcompat.envs.lockfiles.places import Place
+from mlcompat.envs.lockfiles.poetry_lock import read_poetry_lock
+from mlcompat.envs.lockfiles.pylock_toml import read_pylock
+from mlcompat.envs.lockfiles.requirements_txt import read_requirements
+from mlcompat.envs.lockfiles.uv_lock import read_uv_lock
+from mlcompat.envs.locks import PLATFORM
+from mlcompat.model.lock_file import LockFile
+from mlcompat.support.errors import BuildError, UsageError
+from mlcompat.support.files import parse_toml
+
+MAX_ENTRIES = 5000
+_KINDS = "mlcompat reads requirements files, uv.lock, pylock.toml and poetry.lock"
+_FOREIGN = re.compile(r".*\.(json|ya?ml)|(Pipfile|yarn|Gemfile|pixi|bun|flake|composer)\.lock")
+_CONFLICT = re.compile(r"^<{7} ", re.M)
+_MALFORMED = (
+    BuildError,
+    PylockValidationError,
+    AttributeError,
+    KeyError,
+    StopIteration,
+    TypeError,
+    ValueError,
+)
+
+
+def read_lock(place: Place) -> LockFile:
+    """Raises UsageError for a file that is broken, foreign or empty."""
+    if _FOREIGN.fullmatch(place.path.name):
+        raise _foreign(place)
+    text = place.tree.read(place.path)
+    if conflict := _CONFLICT.search(text):
+        line = text.count("\n", 0, conflict.start()) + 1
+        raise UsageError(f"{place}:{line}: it holds a merge conflict. Write the lock again with its tool.")
+    try:
+        file = _read(place, text)
+    except _MALFORMED as error:
+        reason = f"{error} is missing" if isinstance(error, KeyError) else " ".join(str(error).split())
+        reason = re.sub(r"error: Failed to parse .*?uv\.lock`?", "", reason).strip(". ")
+        raise UsageError(f"{place} is not a valid lock: {reason}. Write it again with its tool.") from error
+    if not file.entries:
+        raise UsageError(f"{place} names no package. Give the file that holds the pins.")
+    if len(file.entries) > MAX_ENTRIES:
+        raise UsageError(f"{place} is over the limit of {MAX_ENTRIES} packages. Give a smaller lock.")
+    if not file.pythons:
+        raise UsageError(f"{place} is for no Python from 3.8 on {PLATFORM}. Lock it for this platform.")
+    return replace(file, pythons=_best_first(file.pythons, place))
+
+
+def _read(place: Place, text: str) -> LockFile:
+    name = place.path.name.lower()
+    if name.endswith((".txt", ".in")) or (name.startswith("requirements") and not name.endswith(".toml")):
+        file = read_requirements(place)
+        return replace(file, stated=frozenset((e.name, e.version) for e in file.entries if e.version))
+    table = parse_toml(text, Path(str(place)))
+    file = _read_toml(place, text, table)
+    packages = [*table.get("package", []), *table.get("packages", [])]
+    stated = {(str(canonicalize_name(p["name"])), str(p["version"])) for p in packages if "version" in p}
+    return replace(file, stated=frozenset(stated))
+
+
+def _read_toml(place: Place, text: str, table: dict[str, Any]) -> LockFile:
+    name = place.path.name
+    if "lock-version" in table or "pylock" in name:
+        return read_pylock(table, place)
+    if "content-hash" in table.get("metadata", {}) or "poetry" in name:
+        return read_poetry_lock(table, place)
+    if "requires-python" in table or name.startswith("uv"):
+        return read_uv_lock(text, table, place)
+    raise _foreign(place)
+
+
+def _foreign(place: Place) -> UsageError:
+    return UsageError(f"{place} is not a lock that can be a target: {_KINDS}. Export it as one of those.")
+
+
+def _best_first(allowed: tuple[str, ...], place: Place) -> tuple[str, ...]:
+    """The project's own Python, then the one that mlcompat runs on, then others that are installed."""
+    named = place.path.with_name(".python-version")
+    found = re.search(r"3\.\d+", place.tree.read(named)) if place.tree.has(named) else None
+    own = found[0] if found else ""
+
+    def rank(python: str) -> tuple[bool, ...]:
+        return python != own, python != HOST_PYTHON, not pythons.installed(python)
+
+    return tuple(sorted(allowed, key=rank))

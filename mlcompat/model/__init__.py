@@ -1,0 +1,1 @@
+"""Values: targets, outcomes, signatures and results. Nothing here installs or runs anything."""

@@ -1,0 +1,140 @@
+"""`--against`: hold one form of a model, such as an export, to the outputs of another."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy
+
+from mlcompat.adapters import trees
+from mlcompat.adapters.formats.base import Loader
+from mlcompat.model.outcome import Kind, Outcome
+from mlcompat.model.targets import Target
+from mlcompat.questions.check import feeds
+from mlcompat.questions.check.baseline import Baseline
+from mlcompat.questions.check.compare import Entry, Reading
+from mlcompat.questions.check.findings import Finding, Item
+from mlcompat.questions.check.judging import Candidate
+from mlcompat.questions.check.plans import GIVE_INPUTS
+from mlcompat.questions.check.samples import Samples
+from mlcompat.questions.check.tensors import Tensor
+from mlcompat.questions.check.workspace import Step, Workspace
+from mlcompat.support.errors import UsageError
+
+_ONE_ROW = "a batch of one"
+
+
+def _main_loader(workspace: Workspace, target: Target) -> Loader:
+    loaders = [loader for loader in workspace.equipment.loaders(target) if loader.part == "weights"]
+    if not (loaders and workspace.model.may_run):
+        raise _nothing_to_run(workspace)
+    return loaders[0]
+
+
+def _nothing_to_run(workspace: Workspace) -> UsageError:
+    return UsageError(
+        f"--against compares outputs, and {workspace.model.path} holds no program to run. "
+        "Give the code that builds the model with --loader MODULE:FUNCTION."
+    )
+
+
+class OtherForm(Candidate):
+    """It runs the baseline's feeds with its own loader, and gives its outputs the baseline's names."""
+
+    def __init__(self, workspace: Workspace, target: Target, baseline: Baseline, label: str) -> None:
+        super().__init__(workspace, target)
+        self._baseline, self.label = baseline, label
+        self.loader = _main_loader(workspace, target)
+
+    def run(self, step: Step, seed: int = 1) -> Outcome:
+        outcome = super().run(replace(step, loader=self.loader, options={}), seed)
+        if outcome.kind == Kind.PASS and step in self._baseline.readings:
+            return replace(outcome, value=_renamed(outcome.value, self._baseline.readings[step][0]))
+        return outcome
+
+    def prepare(self, given: Samples) -> Step | None:
+        """Run the baseline on inputs that suit both forms. Returns that step."""
+        baseline = self._baseline
+        source = Step(_main_loader(baseline.workspace, baseline.target))
+        source_facts: Mapping[str, Any] = {"inputs": source.loader.inputs}
+        if not source.loader.only_runs:
+            if not (reading := baseline.ask(source)):
+                return None
+            source_facts = reading.facts
+        facts: Mapping[str, Any] = {"inputs": self.loader.inputs}
+        if not self.loader.only_runs:
+            outcome = self.run(source)
+            if outcome.kind != Kind.PASS:
+                baseline.findings.append(
+                    baseline.failure("failure", source, "loading the other form fails", outcome)
+                )
+                return None
+            facts = outcome.value.facts
+        for workspace, known in ((baseline.workspace, source_facts), (self.workspace, facts)):
+            if "inputs" not in known:
+                raise _nothing_to_run(workspace)
+        choices = self._choices(source, source_facts, facts, given)
+        return baseline.take_run(source, choices, "" if given.inputs else GIVE_INPUTS)
+
+    def _choices(
+        self, source: Step, source_facts: Mapping[str, Any], facts: Mapping[str, Any], given: Samples
+    ) -> Iterator[feeds.Feeds]:
+        if given.inputs:
+            yield from feeds.choices(source_facts, given, loosely=True)
+            return
+        if source_facts.get("example"):
+            # The other form need not take any size but the example's.
+            yield from feeds.choices({"free_axes": [], **source_facts}, given)
+            return
+        if "media" in source_facts and "media" in facts:
+            yield feeds.for_pretrained(source_facts, given, Samples(), ())
+            return
+        for choice in feeds.choices({"free_axes": [], **facts}, given):
+            self._add_one_row(source, choice)
+            yield choice
+            # The source's one argument may be a dict of them all.
+            yield feeds.Feeds({label: [feed] for label, feed in choice.by_label.items()})
+        yield from feeds.choices({"free_axes": [], **source_facts}, given)
+
+    def _add_one_row(self, source: Step, choice: feeds.Feeds) -> None:
+        """An export may declare another batch than it was made for. Try one row, if it takes that."""
+        if len(choice.by_label) != 1:
+            return
+        (feed,) = choice.by_label.values()
+        if any(isinstance(leaf, numpy.ndarray) and leaf.shape[:1] > (1,) for _, leaf in trees.leaves(feed)):
+            row = trees.convert(feed, numpy.ndarray, lambda array: array[:1] if array.ndim else array)
+            if self.run(source.running({_ONE_ROW: row})).kind == Kind.PASS:
+                choice.by_label[_ONE_ROW] = row
+
+    def left_out(self, reading: Reading) -> list[Finding]:
+        """A note of the baseline's outputs that this form does not have, from one of its own readings."""
+        names = sorted(name for part, name in reading.lacks if part == "outputs")
+        if not names:
+            return []
+        title = "some outputs were not compared, because the other form leaves them out"
+        return [Finding.listing("note", "outputs", title, [Item(name, name) for name in names])]
+
+
+def _tensors(reading: Reading, label: str) -> dict[str, Entry]:
+    outputs = reading.groups["outputs"]
+    return {
+        name: outputs[name] for name in reading.facts["outputs"][label] if isinstance(outputs[name], Tensor)
+    }
+
+
+def _renamed(reading: Reading, source: Reading) -> Reading:
+    """By name where the other form has the source's names, and else by order."""
+    outputs: dict[str, Entry] = {}
+    lacks = {(part, name) for part, entries in source.groups.items() for name in entries}
+    for label in source.facts["outputs"]:
+        theirs, ours = _tensors(source, label), _tensors(reading, label)
+        names = [f"{label}/{name}" for name in reading.facts.get("output_names", ())] or list(ours)
+        by_name = source.facts["outputs_have_names"] and len(names) == len(ours) and set(names) <= set(theirs)
+        if not by_name:
+            extra = [f"{label}/further output {number}" for number in range(len(theirs), len(ours))]
+            names = [*theirs, *extra]
+        outputs.update(zip(names, ours.values(), strict=False))
+        lacks -= {("outputs", name) for name in names}
+    return Reading({"outputs": outputs}, reading.facts, frozenset(lacks))

@@ -1,0 +1,150 @@
+"""Run one step of a check in a target, on a copy of the model."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from mlcompat.adapters.formats.base import Loader, StoredModel
+from mlcompat.model.outcome import Kind, Outcome
+from mlcompat.model.targets import Target
+from mlcompat.questions.check.compare import Reading
+from mlcompat.questions.check.equipment import Equipment, packages_of
+from mlcompat.runner.runner import Runner
+from mlcompat.support.errors import MlcompatError, UsageError
+from mlcompat.support.progress import size_text
+
+_SECONDS_A_GIGABYTE = 120
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """Open the model with a loader, and then "read", "run" or "trace" it."""
+
+    loader: Loader
+    task: str = "read"
+    #: For the loader, beside its own, and for the task.
+    options: Mapping[str, Any] = field(default_factory=dict)
+    arguments: Mapping[str, Any] = field(default_factory=dict)
+    #: It is pointless where that step has failed.
+    after: Step | None = None
+
+    @property
+    def part(self) -> str:
+        return self.loader.part if self.task == "read" else "outputs"
+
+    @property
+    def action(self) -> str:
+        """In words, such as "loading the model"."""
+        return self.loader.loading if self.task == "read" else self.loader.running
+
+    def running(self, feeds: Mapping[str, Any], **arguments: Any) -> Step:
+        return replace(self, task="run", arguments={"feeds": feeds, **arguments})
+
+    def tracing(self, label: str, outputs: list[str]) -> Step:
+        """For one of the feeds that this step runs. With `outputs`, only what leads to those matters."""
+        arguments = {"feed": self.arguments["feeds"][label], "outputs": outputs}
+        return replace(self, task="trace", arguments=arguments)
+
+
+class Workspace:
+    """Targets never see the user's own files: a loader may write caches beside a model, or convert it."""
+
+    def __init__(self, equipment: Equipment, runner: Runner, folder: Path, *, trust: bool) -> None:
+        self.equipment, self.model, self.runner = equipment, equipment.model, runner
+        self._trust, self._folder = trust, folder
+        self._copies, self._store = folder / "copies", folder / "tensors"
+        self._store.mkdir()
+        self._stamps: object = None
+        self._size = self.model.size
+        if shutil.disk_usage(folder).free < 2 * self._size:
+            raise MlcompatError(
+                f"The check needs {size_text(2 * self._size)} in {folder.parent.parent}, for a copy of the "
+                "model and its tensors. Free some space, or point TMPDIR elsewhere."
+            )
+
+    def _stamp(self) -> object:
+        files = {path: path.lstat() for path in self._copies.rglob("*")}
+        return {path: (stat.st_size, stat.st_mtime_ns) for path, stat in files.items()}
+
+    def _fresh_copies(self) -> tuple[str, str]:
+        """The paths of the model and of its base."""
+        stale = self._stamp() != self._stamps
+        if stale:
+            shutil.rmtree(self._copies, ignore_errors=True)
+        path = self._copy(self.model, "model", stale)
+        base = self._copy(self.model.base, "base", stale) if self.model.base else ""
+        self._stamps = self._stamp()
+        return path, base
+
+    def _copy(self, model: StoredModel, role: str, stale: bool) -> str:
+        folder = self._copies / role / (model.folder.name or "root")
+        if stale:
+            folder.mkdir(parents=True)
+            for name in model.files:
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(model.folder / name, folder / name)
+        return str(folder / model.entry)
+
+    def run(self, step: Step, target: Target, *, seed: int = 1, watched: Sequence[str] = ()) -> Outcome:
+        """If it passes, the value is a Reading. Its fact `called` has one of `watched`, if any was used."""
+        loader = self.equipment.counterpart(step.loader, target)
+        module, _, function = f"{loader.framework}.{loader.function}".lstrip(".").rpartition(".")
+        path, base = self._fresh_copies()
+        imports = ["transformers"] if loader.light else self.model.modules(packages_of(target))
+        here, offline = Path.cwd(), self._offline_variables()
+        job = {
+            "path": path,
+            "base": base,
+            "seed": seed,
+            "device": self.equipment.device,
+            "trust": self._trust,
+            "project": [str(here), str(here / "src")],
+        }
+        outcome = self.runner.call(
+            target,
+            "mlcompat.adapters.stored.steps",
+            "perform",
+            [step.task, dict(step.arguments)],
+            {
+                "module": f"mlcompat.adapters.{module}",
+                "function": function,
+                "options": {**loader.options, **step.options},
+                "job": job,
+                "store": str(self._store),
+                "imports": imports,
+                "watched": list(watched),
+            },
+            preload=imports,
+            # The user's own loader may read files of the project.
+            folder=here if loader.name == self.equipment.own_loader else None,
+            timeout=self.runner.settings.timeout + _SECONDS_A_GIGABYTE * self._size / 1e9,
+            variables={"HF_MODULES_CACHE": str(self._folder / "modules"), **offline, **loader.variables},
+            # The client reads that variable when it is imported, which a warm worker has done.
+            fresh=loader.fresh or bool(offline),
+        )
+        return self._interpreted(outcome)
+
+    def _offline_variables(self) -> dict[str, str]:
+        """A loader may ask the Hub by itself, as for a backbone, and would wait for it in vain."""
+        commits = [model.hub for model in (self.model, self.model.base) if model and model.hub]
+        if any(commit.cached_because for commit in commits) and os.environ.get("HF_HUB_OFFLINE") != "1":
+            return {"HF_HUB_OFFLINE": "1"}
+        return {}
+
+    def _interpreted(self, outcome: Outcome) -> Outcome:
+        if outcome.kind == Kind.PASS:
+            if "refused" in outcome.value:
+                raise UsageError(outcome.value["refused"])
+            return replace(outcome, value=Reading.from_reply(outcome.value, self._store))
+        if outcome.kind == Kind.UNSUPPORTED:
+            # For a case that is no bug. For a model it is the end.
+            return replace(outcome, kind=Kind.ERROR, signature=f"Unsupported: {outcome.detail}")
+        if str(outcome.signature).startswith(("MemoryError", "OutOfMemoryError")):
+            detail = f"{outcome.signature}: the machine is probably out of memory."
+            return Outcome(Kind.UNAVAILABLE, detail=detail)
+        return outcome

@@ -1,0 +1,97 @@
+"""Sort the tests and models by what a change did to them."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from mlcompat.model.outcome import Kind, Outcome
+from mlcompat.questions.upgrade.answer import Answer
+from mlcompat.questions.upgrade.evidence import Evidence, ModelCheck
+from mlcompat.questions.upgrade.probes import Failure, is_failure, outcome_in, without_installed_versions
+from mlcompat.questions.upgrade.search import Versions
+from mlcompat.runner.suites import WHOLE_RUN, SuiteResults
+
+
+@dataclass
+class BeforeAndAfter:
+    #: The versions before and after.
+    sides: tuple[Versions, Versions]
+    failures: list[Failure] = field(default_factory=list)
+    passed: list[str] = field(default_factory=list)
+    fixed: list[str] = field(default_factory=list)
+    failed_before: list[str] = field(default_factory=list)
+    #: Those of them that fail in another way now, which may hide a new failure.
+    failing_otherwise: dict[str, Outcome] = field(default_factory=dict)
+    never_run: list[str] = field(default_factory=list)
+    skipped: dict[str, str] = field(default_factory=dict)
+    #: The names that could not be judged, by the reason.
+    unjudged: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+
+    def add(self, evidence: Evidence, old: SuiteResults, new: SuiteResults) -> None:
+        names = dict.fromkeys([*old.outcomes, *new.outcomes])
+        tests = {*old.tests, *new.tests}
+        for name in names:
+            # A file or a run that went wrong shows in each of the tests that it kept from running.
+            if name in tests or not _shows_in_tests(name, tests, old, new):
+                self._add_one(evidence, name, outcome_in(old, name), outcome_in(new, name))
+
+    def add_model(self, model: ModelCheck, new: SuiteResults) -> None:
+        """A model is compared with what it is on the old side, so there it passes."""
+        path = model.check.path
+        self.add(model, SuiteResults({path: Outcome(Kind.PASS)}, [path]), new)
+
+    def _add_one(self, evidence: Evidence, name: str, before: Outcome, after: Outcome) -> None:
+        if after.kind == Kind.UNAVAILABLE:
+            self.unjudged[after.detail].append(name)
+        elif before.kind == Kind.UNAVAILABLE:
+            # Whatever it did before, a pass is no break.
+            if after.kind != Kind.PASS or name == WHOLE_RUN:
+                self.unjudged[f"Before the change: {before.detail}"].append(name)
+            else:
+                self.passed.append(name)
+        elif is_failure(after):
+            self._add_failing(evidence, name, before, after)
+        elif after.kind == Kind.PASS:
+            (self.fixed if before.failed else self.passed).append(name)
+        elif before.kind == Kind.PASS:
+            self.skipped[name] = "it is now expected to fail" if after.excused else after.detail
+        else:
+            self.never_run.append(name)
+
+    def _add_failing(self, evidence: Evidence, name: str, before: Outcome, after: Outcome) -> None:
+        if not is_failure(before):
+            self.failures.append(Failure(evidence, name, before, after))
+        elif before.lacks:
+            # That is a fault of the machine or of the lock, behind which anything may have broken.
+            self.unjudged[f"It lacks a {before.lacks} before the change: {before.signature}"].append(name)
+        else:
+            self.failed_before.append(name)
+            if self._identity(before) != self._identity(after):
+                self.failing_otherwise[name] = after
+
+    def _identity(self, outcome: Outcome) -> tuple[str, str]:
+        kind, signature = outcome.identity
+        for versions in self.sides:
+            signature = without_installed_versions(signature, versions)
+        return kind, signature
+
+    def write_into(self, answer: Answer) -> None:
+        answer.passed, answer.fixed = self.passed, self.fixed
+        answer.failed_before, answer.failing_otherwise = self.failed_before, self.failing_otherwise
+        answer.skipped, answer.never_run = self.skipped, self.never_run
+        answer.doubts += self.doubts()
+
+    def doubts(self) -> list[str]:
+        sentences = []
+        for reason, names in self.unjudged.items():
+            subject = "The tests" if names == [WHOLE_RUN] else names[0]
+            more = f" and {len(names) - 1} more" if names[1:] else ""
+            sentences.append(f"{subject}{more} could not be judged. {reason}")
+        return sentences
+
+
+def _shows_in_tests(name: str, tests: set[str], *sides: SuiteResults) -> bool:
+    inside = [test for test in tests if name == WHOLE_RUN or test.startswith((f"{name}::", f"{name}/"))]
+    with_it = [side for side in sides if name in side.outcomes]
+    return all(any(test not in side.outcomes for test in inside) for side in with_it)

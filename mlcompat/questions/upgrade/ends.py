@@ -1,0 +1,108 @@
+"""The two ends of an upgrade, as locks."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Sequence
+from dataclasses import replace
+
+from packaging.version import Version
+
+from mlcompat.envs.dating import most_of
+from mlcompat.envs.index import Index
+from mlcompat.envs.locks import Pin
+from mlcompat.envs.manager import Environments
+from mlcompat.envs.solver import Unsolvable
+from mlcompat.model.lock_file import LockEntry, LockFile
+from mlcompat.model.recipes import package_name
+from mlcompat.model.targets import Locked, Target
+from mlcompat.support.errors import MlcompatError, UsageError
+
+LATEST = "latest"
+
+
+def as_lock(target: Target, environments: Environments) -> Locked:
+    """Releases stand for the lock that mlcompat makes of them."""
+    if isinstance(target, Locked):
+        return target
+    if not target.is_published:
+        raise UsageError(
+            f"upgrade compares lock files or releases, and {target} is neither. "
+            "For an environment of your own, save `pip freeze` to a .txt file and give that."
+        )
+    lock = environments.plan(target).lock
+    file = LockFile(tuple(map(entry_of, lock.pins)), (lock.python,))
+    return replace(Locked.of(file, str(target)), cuda=target.cuda)
+
+
+def latest_of(old: Locked, environments: Environments) -> Locked:
+    """The same packages at the newest releases that fit together today."""
+    lock = environments.plan(old).lock
+    own = old.file.entries_on(lock.python)
+    fixed = [entry for entry in own if entry.source or " @ " in entry.requirement]
+    indexes = {entry.name: entry.index for entry in own}
+
+    def with_entries(moving: list[LockEntry], limits: Sequence[str] = ()) -> Locked:
+        names = {entry.name for entry in fixed}
+        entries = [*fixed, *(replace(e, index=indexes.get(e.name)) for e in moving if e.name not in names)]
+        file = replace(
+            old.file, entries=tuple(entries), pythons=(lock.python,), constraints=tuple(limits), notes=()
+        )
+        return Locked.of(file, LATEST)
+
+    # The framework's new release says which CUDA packages it needs.
+    pins, index = [pin for pin in lock.pins if not pin.cuda_only], environments.index_for(old)
+    limits = [text for pin in pins for text in _other_prereleases(pin, index)]
+
+    def newest(staying: Sequence[Pin]) -> Locked:
+        floors = [entry_of(pin) if pin in staying else _floor(pin) for pin in pins]
+        return with_entries(list(map(entry_of, environments.plan(with_entries(floors, limits)).lock.pins)))
+
+    try:
+        return newest(())
+    except Unsolvable:
+        # uv takes a yanked release only where it is named exactly.
+        yanked = [pin for pin in pins if index.is_yanked(package_name(pin.name), pin.version)]
+        if not yanked:
+            raise
+
+    def can_leave(names: list[str]) -> bool:
+        with contextlib.suppress(Unsolvable):
+            return bool(newest([pin for pin in yanked if pin.name not in names]))
+        return False
+
+    leaving = most_of([pin.name for pin in yanked], can_leave)
+    return newest([pin for pin in yanked if pin.name not in leaving])
+
+
+def _floor(pin: Pin) -> LockEntry:
+    return LockEntry(pin.name, f"{pin.name}>={Version(pin.version).public}")
+
+
+def _other_prereleases(pin: Pin, index: Index) -> list[str]:
+    """Bounds that rule them out. To pin one pre-release names no other, unless the package has only such."""
+    if not Version(pin.version).is_prerelease:
+        return []
+    versions = [Version(release.version) for release in index.releases(package_name(pin.name))]
+    if all(version.is_prerelease for version in versions):
+        return []
+    return [f"{pin.name}!={v}" for v in versions if v.is_prerelease and v > Version(pin.version)]
+
+
+def on_one_python(old: Locked, new: Locked, environments: Environments) -> tuple[Locked, Locked]:
+    """Both on the new lock's Python where that works, since mixtures of them need one."""
+    pythons = [environments.plan(end).lock.python for end in (new, old)]
+    for python in dict.fromkeys(pythons) if pythons[0] != pythons[1] else ():
+        if python in old.file.pythons and python in new.file.pythons:
+            with contextlib.suppress(MlcompatError):
+                files = [replace(end.file, pythons=(python,)) for end in (old, new)]
+                old, new = (
+                    environments.resolve(replace(e, file=f)) for e, f in zip((old, new), files, strict=True)
+                )
+                environments.warn(f"both locks run on Python {python}, so a change of Python is not tested")
+                break
+    return old, new
+
+
+def entry_of(pin: Pin) -> LockEntry:
+    return LockEntry(pin.name, str(pin), pin.version, pin.hashes)

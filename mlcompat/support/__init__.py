@@ -1,0 +1,1 @@
+"""Files, errors, masking, progress and settings: what every other layer uses."""
