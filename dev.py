@@ -2,7 +2,8 @@
 
 python dev.py suite [pytest's arguments]   replay the known failures on real releases
 python dev.py test  [pytest's arguments]   test mlcompat itself
-python dev.py lint | types                 ruff, strict mypy
+python dev.py test --fast                  only the engine's tests, which build no environment
+python dev.py lint | types                 ruff and the layers; strict mypy
 python dev.py lowest                       the main path, on the lowest declared versions
 """
 
@@ -90,7 +91,14 @@ def main(job: str = "", *arguments: str) -> int:
         return test_lowest_versions(python, arguments)
     if job == "lint":
         ruff = [python, "-m", "ruff"]
-        return subprocess.call([*ruff, "check"]) or subprocess.call([*ruff, "format", "--check"])
+        commands = [
+            [*ruff, "check"],
+            [*ruff, "format", "--check"],
+            [str(Path(python).with_name("lint-imports")), "--no-cache"],
+        ]
+        return next(filter(None, map(subprocess.call, commands)), 0)
+    if job == "test" and "--fast" in arguments:
+        arguments = (*(word for word in arguments if word != "--fast"), "tests/engine")
     folder = ["-o", "testpaths=tests"] if job == "test" else []
     os.execv(python, [python, "-m", "pytest", *folder, *arguments])
 

@@ -17,6 +17,7 @@ from mlcompat.cases.history import by_combination, by_kind, changes, is_silent
 from mlcompat.cases.profiles import load_profile
 from mlcompat.model.outcome import FAILURES
 from mlcompat.model.results import KINDS, Result
+from mlcompat.output.markdown import escaped
 from mlcompat.output.report import grids, markdown, page
 from mlcompat.output.report.content import compose
 from mlcompat.output.report.marks import LACKING, NOT_RUN, PASSED, Mark, mark_of
@@ -99,14 +100,14 @@ def _ranges(rows: list[Row]) -> Iterator[tuple[list[Mark], str]]:
     for on_device in grids.grouped(rows, lambda row: row.device).values():
         for shared, run in groupby(grids.grouped(on_device, grids.column).values(), marks):
             names = grids.places(row for release in run for row in release)
-            yield shared, markdown.text(" to ".join(dict.fromkeys([names[0], names[-1]])))
+            yield shared, escaped(" to ".join(dict.fromkeys([names[0], names[-1]])))
 
 
 def _combinations(case: Case) -> Iterator[tuple[list[Mark], str]]:
     """For a case of two packages, where a range of one would mislead."""
     for spec, outcome in by_combination(case.record).items():
         names = spec.removeprefix(f"{case.record.package}==").replace(",", " with ").replace("==", " ")
-        yield [mark_of(outcome, expected=True)], markdown.text(names)
+        yield [mark_of(outcome, expected=True)], escaped(names)
 
 
 def case_line(case: Case, rows: list[Row]) -> list[str]:
@@ -122,10 +123,10 @@ def case_line(case: Case, rows: list[Row]) -> list[str]:
         passes.append(f"{NOT_RUN.label}: its CUDA tests")
     for report in case.record.reported:
         device = f" ({report.device})" if report.device != "cpu" else ""
-        fails.append(markdown.text(f"? reported: {report.releases or 'any release'}{device}"))
-    link = f"[{markdown.text(case.name)}](../suites/{case.id.removesuffix('.py')}.toml)"
+        fails.append(escaped(f"? reported: {report.releases or 'any release'}{device}"))
+    link = f"[{escaped(case.name)}](../suites/{case.id.removesuffix('.py')}.toml)"
     link = f"{link} {case.record.kind}".strip()
-    return [link, markdown.text(case.record.title), "<br>".join(dict.fromkeys(fails)), "<br>".join(passes)]
+    return [link, escaped(case.record.title), "<br>".join(dict.fromkeys(fails)), "<br>".join(passes)]
 
 
 def _sections(package: str, cases: dict[Case, list[Row]], rows: list[Row]) -> Iterator[str]:
@@ -136,7 +137,7 @@ def _sections(package: str, cases: dict[Case, list[Row]], rows: list[Row]) -> It
     suites = [grid for grid in grids.release_grids(rows) if grid.title == "conformance"]
     for tables, suffix in ((suites, ""), (list(grids.by_writer(rows)), ", across releases")):
         for grid in tables:
-            yield from ["", f"### {package}: {markdown.text(grid.title)}{suffix}", ""]
+            yield from ["", f"### {package}: {escaped(grid.title)}{suffix}", ""]
             yield from markdown.grid_table(grid)
 
 

@@ -1,6 +1,6 @@
 """Find out which release of a deep-learning framework breaks saving, loading, exporting or inference.
 
-Three modules are public: `mlcompat.testing`, the pytest plugin `mlcompat.plugin`, and the parts of
+`mlcompat.api` and `mlcompat.testing` are public, as are the pytest plugin `mlcompat.plugin` and the parts of
 `mlcompat.adapters` that docs/adapters.md lists. All others are internal, and may change in any release.
 """
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from pathlib import Path
 
+from mlcompat.engine.answer import Verdict
+from mlcompat.output.text import as_text
 from mlcompat.questions.check.preparing import NeedsTrust
-from mlcompat.questions.check.render import as_text
-from mlcompat.questions.check.run import Check, run_check
+from mlcompat.questions.check.question import check
 from mlcompat.support.errors import MlcompatError
-from mlcompat.support.settings import load_settings
+from mlcompat.support.progress import say
 
 __all__ = ["assert_survives"]
 
@@ -41,43 +41,17 @@ def assert_survives(
 
     `requirements` stands for `--with`. Each other option is the flag of its name.
     """
+    flags = {name: value for name, value in locals().items() if value != "" or name in ("path", "old", "new")}
     __tracebackhide__ = True
-    check = Check(
-        os.fspath(path),
-        (old, new),
-        inputs=_optional(inputs),
-        text=_optional(text),
-        extras=[requirements] if isinstance(requirements, str) else requirements,
-        trust=trust,
-        loader=loader,
-        against=os.fspath(against),
-        base=os.fspath(base),
-        images=_several(image),
-        audio=_several(audio),
-        accept=_optional(accept),
-        atol=atol,
-        rtol=rtol,
-        device=device,
-    )
     try:
-        report = run_check(check, load_settings())
+        answer = check(flags.pop("path"), **flags, progress=say)
     except NeedsTrust as error:
         problem = error.worded("trust=True")
     except MlcompatError as error:
         problem = str(error)
     else:
-        if report.verdict == "same":
+        if answer.verdict == Verdict.SAME:
             return
-        problem = as_text(report)
+        problem = as_text(answer)
     # Outside the handlers, so that pytest shows the message and none of mlcompat's frames.
     raise AssertionError(problem)
-
-
-def _optional(path: _Path | None) -> Path | None:
-    return None if path is None else Path(path)
-
-
-def _several(paths: _Path | Sequence[_Path]) -> list[Path]:
-    if isinstance(paths, (str, os.PathLike)):
-        return [Path(paths)]
-    return [Path(path) for path in paths]

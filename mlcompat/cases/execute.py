@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 import traceback
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,10 +14,13 @@ from mlcompat.cases.listing import Test
 from mlcompat.cases.record import COLLECTION, matches
 from mlcompat.cases.sessions import ask_target
 from mlcompat.cases.suite import Harness, suite_tests
+from mlcompat.cases.verdict import judge
+from mlcompat.engine.subject import Subject
 from mlcompat.model.outcome import Kind, Outcome, Stopped
+from mlcompat.model.results import Result
+from mlcompat.model.run import Run
 from mlcompat.model.signature import Surroundings
 from mlcompat.model.targets import Target
-from mlcompat.runner.gpu_proof import Proof, prove_gpu
 from mlcompat.runner.replies import reply_outcome
 from mlcompat.runner.runner import Runner, unavailable
 from mlcompat.runner.written import writer_failed, written
@@ -24,13 +28,28 @@ from mlcompat.support.errors import MlcompatError
 from mlcompat.worker import failures
 
 
-def gpu_proof_of(cell: Cell, runner: Runner) -> Proof:
-    return prove_gpu(runner, cell.target, cell.package)
+class CellSubject(Subject):
+    """One test of a case. An outcome that its record expects blames nothing new."""
+
+    def __init__(self, cell: Cell) -> None:
+        self._cell, self.gpu_package = cell, cell.package
+        #: Of its last run, if it came to run.
+        self.result: Result | None = None
+
+    def run(self, target: Target, runner: Runner, only: Sequence[str] | None) -> Run:
+        outcome = execute(self._cell, runner)
+        self.result = judge(self._cell, outcome, runner)
+        return Run.of(outcome)
+
+    def targets(self, target: Target) -> Sequence[Target]:
+        return self._cell.targets
+
+    def is_surprising(self, run: Run) -> bool:
+        return self.result is not None and self.result.verdict == "failed"
 
 
 def execute(cell: Cell, runner: Runner) -> Outcome:
-    if obstacle := gpu_proof_of(cell, runner).obstacle:
-        return obstacle
+    """For a subject's `run`: nothing here checks the GPU or the environment."""
     try:
         if cell.test:
             return _run_case(cell, cell.test, runner)

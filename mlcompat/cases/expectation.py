@@ -9,6 +9,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from mlcompat.cases.record import Measured, Record, Reported, matches
+from mlcompat.engine.sameness import Stored
 from mlcompat.model.labels import is_unreleased, releases_behind, same_code, versions_in
 from mlcompat.model.outcome import FAILURES, Outcome
 
@@ -40,14 +41,10 @@ class Expectation:
     def accepts(self, outcome: Outcome) -> bool:
         if not outcome.failed:
             return self.from_cpu or PASS in self.accepted
-        return any(_is_same_failure(row, outcome) for row in self.rows)
-
-
-def _is_same_failure(row: Measured, outcome: Outcome) -> bool:
-    if row.rule == 1:
-        return (row.outcome, row.signature) == outcome.result_v1
-    is_same_check = bool(row.fingerprint) and row.fingerprint == outcome.fingerprint
-    return is_same_check or (row.outcome, row.signature) == outcome.result
+        stored = Stored.of(outcome)
+        return any(
+            stored.is_same(Stored(row.outcome, row.signature, row.fingerprint, row.rule)) for row in self.rows
+        )
 
 
 def _public(version: Version) -> Version:

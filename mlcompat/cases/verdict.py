@@ -9,9 +9,10 @@ from dataclasses import dataclass
 from mlcompat.cases.cells import Cell
 from mlcompat.cases.expectation import PASS, Expectation, claims, expect, expect_like_cpu, reports_on
 from mlcompat.cases.record import COLLECTION, Cause
+from mlcompat.engine.sameness import result_fields
 from mlcompat.model.labels import is_unreleased, versions_in
 from mlcompat.model.outcome import MEASURABLE, Kind, Outcome
-from mlcompat.model.results import Result, outcome_fields
+from mlcompat.model.results import Result
 from mlcompat.model.targets import Target, tools_of
 from mlcompat.runner.gpu_proof import prove_gpu
 from mlcompat.runner.runner import Runner
@@ -42,7 +43,7 @@ def judge(cell: Cell, outcome: Outcome, runner: Runner) -> Result:
             environment = {**runner.facts(cell.target), "with": " + ".join(tools_of(cell.target))}
             environment |= prove_gpu(runner, cell.target, cell.package).facts
     return Result(
-        **outcome_fields(outcome),
+        **result_fields(outcome),
         test=cell.id,
         target=str(cell.target),
         writer=cell.writer_release,

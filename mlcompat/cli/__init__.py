@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from mlcompat import __version__
-from mlcompat.support.errors import MlcompatError
+from mlcompat.support.errors import MlcompatError, Status
 from mlcompat.support.secrets import without_secrets
 
 COMMANDS = {
@@ -31,6 +31,8 @@ COMMANDS = {
     "bundle": "write a folder that runs the suites on a machine with no network",
     "env": "list, build, use and prune environments",
 }
+#: The keyword that takes what follows `--`.
+_AFTER_DASHES = {"bisect": "command", "env": "command", "test": "tests", "upgrade": "tests"}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -71,21 +73,22 @@ def _with_files_joined(arguments: list[str]) -> list[str]:
 
 def _dispatch(arguments: list[str]) -> int:
     chosen = arguments[0] if arguments else ""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     if chosen == "run":
-        from mlcompat.cli import run
+        from mlcompat.questions.run import run
 
-        return run.main(arguments[1:])
+        return run(arguments[1:])
     command: list[str] = []
-    if "--" in arguments and chosen in ("bisect", "env", "test", "upgrade"):
+    if "--" in arguments and chosen in _AFTER_DASHES:
         split = arguments.index("--")
         arguments, command = arguments[:split], arguments[split + 1 :]
-    parser, options = _parser(chosen), argparse.Namespace(command=command)
     if chosen == "test":
-        _, for_pytest = parser.parse_known_args(_with_files_joined(arguments), options)
-        options.command = [*for_pytest, *command]
+        options, for_pytest = _parser(chosen).parse_known_args(_with_files_joined(arguments))
+        command = [*for_pytest, *command]
     else:
-        parser.parse_args(_with_files_joined(arguments), options)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+        options = _parser(chosen).parse_args(_with_files_joined(arguments))
+    if chosen in _AFTER_DASHES:
+        setattr(options, _AFTER_DASHES[chosen], command)
     return int(options.main(options))
 
 
@@ -105,11 +108,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except OSError as error:
         reason = without_secrets(str(error))
         print(f"mlcompat: {reason}. Check the path, its permissions and the free space.", file=sys.stderr)
-        return 3
+        return Status.UNKNOWN
     except KeyboardInterrupt:
         print("mlcompat: interrupted", file=sys.stderr)
         return 128 + signal.SIGINT
     except Exception:
         # A bug of mlcompat's. Python's own report would show secrets, and its status 1 is a verdict here.
         print(without_secrets(traceback.format_exc()), end="", file=sys.stderr)
-        return 3
+        return Status.UNKNOWN

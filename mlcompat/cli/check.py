@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import argparse
-import json
 from pathlib import Path
 
-from mlcompat.support.errors import UsageError
+from mlcompat.cli.showing import flags_of, show
 from mlcompat.support.flags import StoreOnce, add_install_flags, add_with_flag, positive
+from mlcompat.support.progress import say
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -58,57 +58,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_install_flags(add)
 
 
-def _targets(options: argparse.Namespace) -> list[str]:
-    targets = [spec for spec in (options.old, options.new) if spec is not None]
-    if len(targets) == 1 and options.against:
-        return targets * 2
-    if len(targets) == 1:
-        raise UsageError("Give both --from and --to, or neither to look at the files alone.")
-    return targets
-
-
 def main(options: argparse.Namespace) -> int:
-    from mlcompat.output.places import CHECK_MARKDOWN, CHECK_PAGE, check_outputs, named_output
-    from mlcompat.questions.check import fleet_render, render
-    from mlcompat.questions.check.fleet import Fleet, run_fleet
-    from mlcompat.questions.check.run import Check, run_check
-    from mlcompat.support.settings import load_settings
+    from mlcompat.questions.check.question import check
 
-    for flag in ("loader", "against", "base"):
-        if getattr(options, flag) == "":
-            raise UsageError(f"--{flag} is empty. Give it a value, or leave it out.")
-    html = named_output("--html", options.html, CHECK_PAGE)
-    summary = named_output("--markdown", options.markdown, CHECK_MARKDOWN)
-    read = [*options.paths, options.against, options.inputs, options.text, options.accept]
-    check_outputs([html, summary], filter(None, [*read, *options.image, *options.audio]))
-    check = Check(
-        options.paths[0],
-        _targets(options),
-        inputs=options.inputs,
-        text=options.text,
-        extras=options.extras,
-        trust=options.trust,
-        bisect=options.bisect,
-        loader=options.loader or "",
-        against=options.against or "",
-        base=options.base or "",
-        images=options.image,
-        audio=options.audio,
-        accept=options.accept,
-        atol=options.atol,
-        rtol=options.rtol,
-        device=options.device or "cpu",
-    )
-    settings = load_settings(options)
-    if options.recursive or len(options.paths) > 1:
-        fleet = run_fleet(check, options.paths, settings, recursive=options.recursive)
-        print(json.dumps(fleet.as_json(), indent=2) if options.json else fleet_render.as_text(fleet))
-    else:
-        report = run_check(check, settings)
-        fleet = Fleet([report])
-        print(json.dumps(report.as_json(), indent=2) if options.json else render.as_text(report))
-    if html:
-        html.write([fleet_render.as_html(fleet).encode()])
-    if summary:
-        summary.write([fleet_render.as_markdown(fleet).encode()])
-    return fleet.exit_status
+    return show(check(**flags_of(options), progress=say), options)

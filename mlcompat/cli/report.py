@@ -6,7 +6,7 @@ import argparse
 from functools import partial
 from pathlib import Path
 
-from mlcompat.support.errors import UsageError
+from mlcompat.cli.showing import flags_of
 from mlcompat.support.progress import say
 
 
@@ -26,31 +26,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(options: argparse.Namespace) -> int:
-    from mlcompat.output.places import REPORT_MARKDOWN, REPORT_PAGE, check_outputs, named_output
-    from mlcompat.output.report import markdown, page
-    from mlcompat.output.report.content import compose
-    from mlcompat.output.report.merge import merge, results_files
+    from mlcompat.questions.report import report
 
-    if options.fail_on and not options.baseline:
-        raise UsageError("--fail-on broke needs earlier results to compare with. Give --baseline FILE.")
-    files = results_files(options.results)
-    baseline_files = results_files(options.baseline or [])
-    html = named_output("--html", options.html, REPORT_PAGE)
-    summary = named_output("--markdown", options.markdown or (None if html else "-"), REPORT_MARKDOWN)
-    for output in check_outputs([html, summary], [*files, *baseline_files]):
-        # `report --html *.jsonl` would take the first results file for the page, and that may be empty.
-        if output.path.suffix == ".jsonl":
-            raise UsageError(
-                f"{output.flag} would overwrite the results in {output.path}. Name another file."
-            )
-    run = merge(files)
-    baseline = merge(baseline_files) if baseline_files else None
-    overview = compose(run, baseline, only_broke=bool(options.fail_on))
-    if html:
-        html.write(page.render(overview))
-    if summary:
-        summary.write([markdown.render(overview).encode()])
-    for warning in (*overview.missing, *overview.notes):
+    if not (options.html or options.markdown):
+        options.markdown = "-"
+    answer = report(**flags_of(options))
+    for warning in (*answer.missing, *answer.notes):
         say(f"warning: {warning}")
-    say(f"{overview.headline} ({overview.scope}).")
-    return overview.exit_status
+    say(f"{answer.headline} ({answer.scope}).")
+    return answer.exit_status

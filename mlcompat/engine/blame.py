@@ -5,15 +5,17 @@ A mixture is the set of packages that have moved from the good side to the bad o
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from mlcompat.engine import line as search
+from mlcompat.engine.line import Gap, Line
 
+#: The interpreter takes part in a mixture under this name.
+PYTHON = "Python"
 Names = frozenset[str]
 #: For each package that differs, all that must move when it does, itself included.
 Ties = Mapping[str, Names]
@@ -90,7 +92,7 @@ def with_ties(names: Iterable[str], ties: Ties) -> Names:
     return frozenset().union(*(ties[name] for name in names))
 
 
-def smallest_cause(
+def blame(
     ties: Ties,
     fails: Callable[[Names], bool | None],
     likely: Sequence[str] = (),
@@ -133,15 +135,14 @@ def _groups_in_order(ties: Ties, likely: Sequence[str]) -> list[Names]:
 
 def _first_failing(
     groups: Sequence[Names], moved: Names, fails: Callable[[Names], bool | None], likely: Sequence[str]
-) -> search.Gap:
+) -> Gap:
     """Position n is the mixture in which the first n groups have moved too."""
 
     def probe(count: int) -> bool | None:
         return fails(moved.union(*groups[:count]))
 
-    seen: dict[int, Hashable | None] = {0: False, len(groups): True}
+    line = Line(len(groups) + 1, {0: False, len(groups): True})
     for position, group in enumerate(groups):
         if position and likely and likely[-1] in group:
-            seen[position] = probe(position)
-    search.narrow(seen, len(groups) + 1, probe)
-    return search.gaps(seen)[0]
+            line.seen[position] = probe(position)
+    return line.walk(probe)[0]

@@ -1,72 +1,74 @@
-"""The search, as pure functions of what has been seen. They know nothing of releases or downloads.
+"""A line: an ordered row of releases, commits or mixtures, and the one search along it.
 
-Releases are positions from 0. `seen` maps a position to its state, any hashable value, or to None where the
-release could not be judged. Because each step follows from `seen` alone, a search can stop and resume, and
-several can share their probes.
+It knows nothing of downloads. Each step of a search follows from what has been seen alone, so a search can
+stop and resume, and several can share their probes.
 """
 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Collection, Hashable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Hashable
+from dataclasses import dataclass, field
 
-Seen = Mapping[int, Hashable | None]
+#: Any value that is equal for results that count as the same. None where a step could not be judged.
+State = Hashable | None
 
 
 @dataclass(frozen=True)
 class Gap:
-    """Two judged releases in different states, with none judged between them."""
+    """Two judged steps in different states, with none judged between them."""
 
     before: int
     after: int
 
 
-def gaps(seen: Seen) -> list[Gap]:
-    judged = sorted(position for position, state in seen.items() if state is not None)
-    return [Gap(a, b) for a, b in itertools.pairwise(judged) if seen[a] != seen[b]]
+@dataclass
+class Line:
+    """Its steps are positions from 0."""
 
+    length: int
+    #: The state of each step that was probed.
+    seen: dict[int, State] = field(default_factory=dict)
+    #: Whether every change of state is sought, and not only that between the states of the two ends.
+    any_change: bool = False
 
-def only_ends(seen: Seen, count: int) -> dict[int, Hashable | None]:
-    """A state that neither end has is not the change that is sought, so it counts as not judged."""
-    ends = (seen.get(0), seen.get(count - 1))
-    return {position: state if state in ends else None for position, state in seen.items()}
+    def judged(self) -> dict[int, State]:
+        """A state that neither end has counts as not judged, unless any change is sought."""
+        if self.any_change:
+            return self.seen
+        ends = (self.seen.get(0), self.seen.get(self.length - 1))
+        return {position: state if state in ends else None for position, state in self.seen.items()}
 
+    def boundaries(self) -> list[Gap]:
+        """Where the state changes, as narrowly as the probes so far tell."""
+        states = self.judged()
+        judged = sorted(position for position, state in states.items() if state is not None)
+        return [Gap(a, b) for a, b in itertools.pairwise(judged) if states[a] != states[b]]
 
-def _halvings(candidates: int) -> int:
-    """The probes that are needed among this many releases, at worst."""
-    return candidates.bit_length()
+    def is_open_at(self, position: int) -> bool:
+        """Whether a probe there would narrow a boundary."""
+        return position not in self.seen and any(
+            gap.before < position < gap.after for gap in self.boundaries()
+        )
 
+    def next_probe(self, cheap: Collection[int] = ()) -> int | None:
+        """Both ends, then what halves a boundary. None once none can get narrower."""
+        for position in (0, self.length - 1):
+            if position not in self.seen:
+                return position
+        probes = (self._middle_of(gap, cheap) for gap in self.boundaries())
+        return next((position for position in probes if position is not None), None)
 
-def next_in(gap: Gap, seen: Seen, cheap: Collection[int] = ()) -> int | None:
-    """The release to probe next, or None when the gap is as narrow as it can get."""
-    open_ = [position for position in range(gap.before + 1, gap.after) if position not in seen]
-    middle = (len(open_) - 1) / 2
-    order = sorted(range(len(open_)), key=lambda index: abs(index - middle))
-    # A cheap release is taken only where the worst case stays what the middle gives.
-    safe = [i for i in order if _halvings(max(i, len(open_) - 1 - i)) < _halvings(len(open_))]
-    return next((open_[index] for index in safe if open_[index] in cheap), open_[order[0]] if order else None)
+    def walk(self, probe: Callable[[int], State], cheap: Collection[int] = ()) -> list[Gap]:
+        """Probe until no boundary can get narrower, and give the boundaries."""
+        while (position := self.next_probe(cheap)) is not None:
+            self.seen[position] = probe(position)
+        return self.boundaries()
 
-
-def next_probe(
-    seen: Seen, count: int, cheap: Collection[int] = (), *, any_change: bool = False
-) -> int | None:
-    """Both ends, then what narrows the change between their states; with `any_change`, every change."""
-    for position in (0, count - 1):
-        if position not in seen:
-            return position
-    probes = (next_in(gap, seen, cheap) for gap in gaps(seen if any_change else only_ends(seen, count)))
-    return next((position for position in probes if position is not None), None)
-
-
-def narrow(
-    seen: dict[int, Hashable | None],
-    count: int,
-    probe: Callable[[int], Hashable | None],
-    cheap: Collection[int] = (),
-    *,
-    any_change: bool = False,
-) -> None:
-    """The one loop of every search: add to `seen` what `probe` gives, until no gap can get narrower."""
-    while (position := next_probe(seen, count, cheap, any_change=any_change)) is not None:
-        seen[position] = probe(position)
+    def _middle_of(self, gap: Gap, cheap: Collection[int]) -> int | None:
+        open_ = [position for position in range(gap.before + 1, gap.after) if position not in self.seen]
+        middle = (len(open_) - 1) / 2
+        order = sorted(range(len(open_)), key=lambda index: abs(index - middle))
+        # A cheap step is taken only where the worst case needs no more halvings than after the middle.
+        safe = [i for i in order if max(i, len(open_) - 1 - i).bit_length() < len(open_).bit_length()]
+        return next((open_[i] for i in safe if open_[i] in cheap), open_[order[0]] if order else None)

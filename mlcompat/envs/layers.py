@@ -18,7 +18,7 @@ from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
 
-from mlcompat.envs import pythons
+from mlcompat.envs import python_search, pythons
 from mlcompat.envs.environment import Environment
 from mlcompat.envs.installer import mask_origins
 from mlcompat.envs.sources import Sources
@@ -83,7 +83,9 @@ class Layers:
         table = read_toml(settings).get("project", {}) if settings.is_file() else {}
         declared = SpecifierSet(table.get("requires-python", ""))
         allowed = [python for python in (HOST_PYTHON, *PREFERRED) if f"{python}.99" in declared]
-        return self._install(source, next(filter(pythons.installed, allowed), [*allowed, HOST_PYTHON][0]))
+        return self._install(
+            source, next(filter(python_search.installed, allowed), [*allowed, HOST_PYTHON][0])
+        )
 
     def _for_python(self, source: str, version: str) -> LayerPackage:
         first = self._for_any_python(source)

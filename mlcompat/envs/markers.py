@@ -10,7 +10,7 @@ from packaging.markers import Marker
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
-from mlcompat.envs.pythons import full_version
+from mlcompat.envs.python_search import full_version
 from mlcompat.model.pythons import PREFERRED
 
 

@@ -13,7 +13,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import parse_wheel_filename
 from packaging.version import Version
 
-from mlcompat.envs import pinned, pythons
+from mlcompat.envs import pinned, python_search, pythons
 from mlcompat.envs.committed import committed_lock, fits
 from mlcompat.envs.dating import solve_around
 from mlcompat.envs.index import Index, Published
@@ -239,4 +239,4 @@ def _choose_python(request: Request, published: list[Published]) -> str:
     liked = [python for python in usable if python in pythons_within(SpecifierSet(request.loose_python))]
     day = max([request.day, *(p.day for p in published if p.day)]) or None
     order = pythons.ranked(liked or usable, day)
-    return next((python for python in order if pythons.installed(python)), order[0])
+    return next((python for python in order if python_search.installed(python)), order[0])

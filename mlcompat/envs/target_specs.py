@@ -57,6 +57,9 @@ def parse_target(spec: str, base: Path | None = None) -> Target:
         head = ",".join(parts[:count]).strip()
         if _names_a_lock(head, base):
             return _locked(head, _releases(parts[count:], spec, base), base)
+    if "://" in spec:
+        # As a path it would lose a slash, and its password would no longer be masked.
+        raise UsageError(f"{spec!r} is a URL, and not a target. Download the file. {_FORMS}")
     is_path = os.sep in spec or os.path.isfile(path) or os.path.isfile(path / "bin/python")
     if is_path and "==" not in spec and not spec.endswith(".whl"):
         python = path / "bin" / "python" if path.is_dir() else path

@@ -10,14 +10,11 @@ import tempfile
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from mlcompat.envs.sources import Sources
 from mlcompat.support.errors import BuildError
 from mlcompat.support.secrets import without_secrets
 from mlcompat.support.tool_variables import tool_variables
-
-if TYPE_CHECKING:
-    from mlcompat.envs.sources import Sources
 
 
 class Processes:

@@ -22,7 +22,8 @@ class FailedCheck:
     signature: str
     #: The same for as long as its functions differ only in their variables' names and their layout.
     fingerprint: str
-    signature_v1: str
+    #: Its statements alone, with no count of repeats.
+    text: str
 
 
 @dataclass(frozen=True)

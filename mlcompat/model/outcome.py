@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from mlcompat.model.signature import in_short
 from mlcompat.support.enums import StrEnum
 
 
@@ -29,9 +29,16 @@ EXECUTED = (Kind.PASS, *FAILURES)
 MEASURABLE = (*EXECUTED, Kind.UNSUPPORTED)
 
 
-def identity(kind: str, signature: str | None) -> tuple[str, str]:
-    """The one rule by which searches tell whether two releases gave the same result."""
-    return kind, in_short(signature or "")
+@dataclass(frozen=True)
+class RawFailure:
+    """A failure before it was masked, from which an older rule can make its own signature. Never store it."""
+
+    kind: str
+    #: The text of the check that failed. Where it is empty, the other fields count.
+    check: str
+    type: str
+    message: str
+    folders: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -53,8 +60,9 @@ class Outcome:
     absent: bool = False
     #: Names a failed check as its signature does, but stays the same when a variable is renamed.
     fingerprint: str = ""
-    #: The kind and signature of a failure under the rule of format 1.
-    v1: tuple[str, str | None] | None = None
+    raw: RawFailure | None = field(default=None, compare=False, repr=False)
+    #: By package, the release that gave it. It is empty for code that is in no release.
+    versions: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
     #: Unsupported because the test itself asked to be skipped.
     skipped: bool = False
     #: Its signature is only an exit status, which any other failure may have too.
@@ -79,12 +87,9 @@ class Outcome:
         return self.kind, self.signature
 
     @property
-    def result_v1(self) -> tuple[str, str | None]:
-        return self.v1 if self.failed and self.v1 else self.result
-
-    @property
-    def identity(self) -> tuple[str, str]:
-        return identity(self.kind, self.signature)
+    def counts_as_failure(self) -> bool:
+        """A failure that its test does not expect."""
+        return self.failed and not self.excused
 
     def __str__(self) -> str:
         reason = self.signature or (self.detail if self.kind != Kind.PASS else "")

@@ -10,8 +10,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, TextIO
 
-from mlcompat.model.outcome import Kind, Outcome
-from mlcompat.model.signature import RULE
+from mlcompat.model.outcome import Kind
 from mlcompat.support.errors import UsageError
 from mlcompat.support.files import parse_json
 from mlcompat.support.progress import Say
@@ -158,24 +157,6 @@ _LINE = Schema(
     },
     formats={"shard": _is_shard},
 )
-
-
-def outcome_fields(outcome: Outcome) -> dict[str, Any]:
-    """The fields of a result that its outcome gives."""
-    values: dict[str, Any] = {
-        "outcome": str(outcome.kind),
-        "signature": outcome.signature,
-        "seconds": round(outcome.seconds, 3),
-        "raised": list(outcome.raised),
-        "signature_rule": RULE,
-    }
-    if outcome.result_v1 != outcome.result:
-        kind, signature = outcome.result_v1
-        values["rule_1"] = {"outcome": kind, "signature": signature}
-    if outcome.failed:
-        values["fingerprint"] = outcome.fingerprint
-        values["lacks"] = outcome.lacks
-    return values
 
 
 def result_from_json(row: Any) -> Result:

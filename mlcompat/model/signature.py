@@ -94,19 +94,3 @@ def error_signature(
 ) -> str:
     text = mask(without_stack(message), around, random).removeprefix(f"{type_name}: ")
     return shorten(f"{type_name}: {text}" if text else type_name)
-
-
-def in_short(signature: str) -> str:
-    """A dotted name that was given in full once is cut to its last part where it is repeated.
-
-    Releases differ in whether their advice repeats it. Nothing is lost, so no two failures are joined.
-    """
-    seen: set[str] = set()
-
-    def cut(name: re.Match[str]) -> str:
-        if name[0] in seen:
-            return name[0].rpartition(".")[2]
-        seen.add(name[0])
-        return name[0]
-
-    return re.sub(r"[A-Za-z_]\w*(?:\.[A-Za-z_]\w*)+", cut, signature)

@@ -15,9 +15,10 @@ import pytest
 from mlcompat.cases import shards
 from mlcompat.cases.catalogue import Case
 from mlcompat.cases.cells import Cell, Selection
-from mlcompat.cases.execute import execute, gpu_proof_of
+from mlcompat.cases.execute import CellSubject
 from mlcompat.cases.profiles import load_profile
 from mlcompat.cases.verdict import judge
+from mlcompat.engine.trials import Trials
 from mlcompat.envs.target_specs import parse_target
 from mlcompat.model.labels import release_order
 from mlcompat.model.outcome import FAILURES, Kind, Outcome
@@ -118,30 +119,30 @@ class Context:
             self.selection, targets=targets or [self.runner.environments.target(f"{package}==latest")]
         )
 
-    def run(self, cell: Cell) -> tuple[Outcome, Result]:
-        outcome = self._execute(cell)
-        result = judge(cell, outcome, self.runner)
-        if result.verdict == "failed" and self.runner.finds_damage(cell.targets):
-            outcome = self._execute(cell)
-            result = judge(cell, outcome, self.runner)
-        return outcome, replace(result, run=self.plan)
+    @cached_property
+    def trials(self) -> Trials:
+        return Trials(self.runner)
 
-    def _execute(self, cell: Cell) -> Outcome:
+    def run(self, cell: Cell) -> tuple[Outcome, Result]:
+        subject, outcome = CellSubject(cell), self._why_not_on_gpu(cell)
+        if not outcome:
+            following = self.following.pop(cell.target, None)
+            if following and not self.is_xdist_worker and (self.options.device or not cell.target.cuda):
+                self.runner.prefetch(cell.target, following)
+            outcome = self.trials.run(subject, cell.target).outcome_of()
+        return outcome, replace(subject.result or judge(cell, outcome, self.runner), run=self.plan)
+
+    def _why_not_on_gpu(self, cell: Cell) -> Outcome | None:
+        """Where nobody asked for the GPU, a build that cannot use it is no error."""
         target = cell.target
-        has_cuda_packages = not target.managed or self.settings.full_install
-        if target.cuda and not self.options.device and not has_cuda_packages and has_gpu():
+        if not target.cuda or self.options.device:
+            return None
+        if target.managed and not self.settings.full_install and has_gpu():
             return Outcome(
                 Kind.UNAVAILABLE, detail="It needs the CUDA packages. Pass --device cuda.", absent=True
             )
-        if not target.cuda or self.options.device:
-            following = self.following.pop(target, None)
-            if following and not self.is_xdist_worker:
-                self.runner.prefetch(target, following)
-        outcome = execute(cell, self.runner)
-        # Nobody asked for the GPU, so a build that cannot use it is no error.
-        if target.cuda and not self.options.device and outcome.kind == Kind.UNAVAILABLE:
-            return replace(outcome, absent=outcome.absent or bool(gpu_proof_of(cell, self.runner).obstacle))
-        return outcome
+        obstacle = self.trials.gpu_obstacle(target, cell.package)
+        return obstacle and replace(obstacle, absent=True)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:

@@ -10,20 +10,20 @@ from typing import Any
 
 import pytest
 
+from mlcompat.engine.answer import Verdict
 from mlcompat.model.outcome import EXECUTED
 from mlcompat.model.results import Result, result_from_json
+from mlcompat.model.run import WHOLE_RUN
 from mlcompat.output.places import JUNIT_XML, RESULTS, Backup, check_outputs, named_output
 from mlcompat.output.report import terminal
 from mlcompat.output.report.rows import Row, row_of
 from mlcompat.output.results_file import ResultsFile, problem
 from mlcompat.plugin.context import Context
-from mlcompat.runner.suites import WHOLE_RUN
 from mlcompat.support.errors import MlcompatError
 from mlcompat.support.secrets import without_secrets
 from mlcompat.support.wording import counted
 from mlcompat.worker.reports import FINAL_OUTCOMES, only_lists
 
-_COULD_NOT_TELL = 3
 _OUTPUT_OPTIONS = ("mlcompat_results", "mlcompat_resume", "xmlpath")
 
 
@@ -167,7 +167,7 @@ class Reporter:
         except MlcompatError as error:
             self._write_error = error
         if self._write_error:
-            session.exitstatus = _COULD_NOT_TELL
+            session.exitstatus = Verdict.UNKNOWN.exit_status
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         context = self._context

@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from mlcompat.envs import standins
-from mlcompat.model import signature_v1
+from mlcompat.envs.build import NO_LIBRARY
 from mlcompat.model.failed_checks import failed_check
-from mlcompat.model.outcome import Kind, Outcome
+from mlcompat.model.outcome import Kind, Outcome, RawFailure
 from mlcompat.model.signature import Surroundings, error_signature, mask, shorten
 from mlcompat.support.secrets import without_secrets
 from mlcompat.worker import wire
@@ -142,13 +142,15 @@ def reply_outcome(reply: dict[str, Any], around: Surroundings, wording: Wording 
     fingerprint = (
         "; ".join(dict.fromkeys(mark for _, mark in failures)) if all(m for _, m in failures) else ""
     )
-    old = reply.get("v1", {"kind": kind})
+    if NO_LIBRARY in signature and not reply.get("excused"):
+        detail = f"{signature}. Install the system package that has that library."
+        return Outcome(Kind.UNAVAILABLE, detail=without_secrets(detail))
     return Outcome(
         kind,
         without_secrets(signature),
         without_secrets(reply["traceback"]),
         fingerprint=fingerprint,
-        v1=(old["kind"], without_secrets(_signature_v1(reply, old, around))),
+        raw=_raw(reply, around),
         excused=reply.get("excused", False),
         lacks=reply.get("lacks", ""),
         missing=reply.get("missing", ""),
@@ -198,9 +200,8 @@ def _of_subprocess(reply: dict[str, Any], around: Surroundings) -> str:
     return f" < {mask(errors[-1], around)[:300]}" if errors else ""
 
 
-def _signature_v1(reply: dict[str, Any], old: dict[str, Any], around: Surroundings) -> str:
-    if "signature" in reply:
-        return str(reply["signature"])
-    if old["kind"] == "wrong" and (check := failed_check(old.get("places", ()))):
-        return check.signature_v1
-    return signature_v1.error_signature(reply["type"], reply["message"], around.folders)
+def _raw(reply: dict[str, Any], around: Surroundings) -> RawFailure:
+    old, text = reply.get("v1", {"kind": reply["kind"]}), reply.get("signature", "")
+    if not text and old["kind"] == Kind.WRONG and (check := failed_check(old.get("places", ()))):
+        text = check.text
+    return RawFailure(old["kind"], text, reply.get("type", ""), reply.get("message", ""), around.folders)

@@ -7,12 +7,13 @@ import json
 import os
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from mlcompat.envs.environment import NO_TF32, ONE_THREAD
 from mlcompat.model.outcome import Kind, Outcome
+from mlcompat.model.run import WHOLE_RUN, Run
 from mlcompat.model.signature import NOWHERE
 from mlcompat.model.targets import Target
 from mlcompat.runner.imports import ImportWatch
@@ -23,8 +24,6 @@ from mlcompat.support.errors import MlcompatError
 from mlcompat.support.secrets import without_secrets
 from mlcompat.worker import wire
 
-#: In place of a node id, for what went wrong outside any test or file.
-WHOLE_RUN = "(the run)"
 #: pytest's exit statuses.
 _FAILED, _WRONG_USE, _NO_TESTS = 1, 4, 5
 #: A project's suite runs as it would by hand, with none of the settings that mlcompat's own tests need.
@@ -47,51 +46,15 @@ class SuiteCall:
     wording: Wording | None = None
 
 
-@dataclass
-class SuiteResults:
-    #: By node id, in the order in which they ended. A file stands here if it was skipped or failed as a
-    #: whole.
-    outcomes: dict[str, Outcome] = field(default_factory=dict)
-    #: The node ids that pytest selected.
-    tests: list[str] = field(default_factory=list)
-    #: What pytest's node ids are relative to, and the arguments that it took for paths.
-    root: Path | None = None
-    paths: list[str] = field(default_factory=list)
-    #: pytest refused its arguments or its settings.
-    refused: bool = False
-    #: It was asked only to collect.
-    only_listed: bool = False
-    #: pytest worked, but no test ran.
-    is_empty: bool = False
-    #: Local files that were imported in place of the package under test.
-    shadows: list[str] = field(default_factory=list)
-    #: Nothing imported that package at all.
-    never_imported: bool = False
-    #: The packages under test that something imported.
-    imported: set[str] = field(default_factory=set)
-    #: Says which other Python imported that package, if one did.
-    strangers: str = ""
-
-    def outcome_of(self, test: str) -> Outcome:
-        """Also for a test that was not collected here: then it is that of its file, or of the run."""
-        if test in self.outcomes:
-            return self.outcomes[test]
-        for name, outcome in self.outcomes.items():
-            if test.startswith((f"{name}::", f"{name}/")):
-                return outcome
-        return self.outcomes.get(WHOLE_RUN) or Outcome(Kind.UNSUPPORTED, detail="not collected")
-
-
 def run_suite(
     runner: Runner,
     target: Target,
     call: SuiteCall,
-    *,
-    tested: Callable[[str, Outcome, SuiteResults], None] = lambda test, outcome, so_far: None,
-    printed: Callable[[bytes], None] = lambda data: None,
-) -> SuiteResults:
+    tested: Callable[[str, Outcome, Run], None] | None = None,
+    printed: Callable[[bytes], None] | None = None,
+) -> Run:
     """`tested` is called as each outcome is known, and `printed` with pytest's own output."""
-    suite = _Suite(runner, call, tested, printed)
+    suite = _Pytest(runner, call, tested or _ignore, printed or _ignore)
     try:
         with runner.private_worker(target) as worker, runner.scratch() as scratch:
             watch = ImportWatch(target, worker.environment, call.folder, scratch / "imports")
@@ -109,16 +72,20 @@ def run_suite(
     return suite.results
 
 
-class _Suite:
+def _ignore(*_: object) -> None:
+    pass
+
+
+class _Pytest:
     def __init__(
         self,
         runner: Runner,
         call: SuiteCall,
-        tested: Callable[[str, Outcome, SuiteResults], None],
+        tested: Callable[[str, Outcome, Run], None],
         printed: Callable[[bytes], None],
     ) -> None:
         self.runner, self.call, self.tested, self.printed = runner, call, tested, printed
-        self.results = SuiteResults()
+        self.results = Run()
         self._is_collected = False
         self._around = NOWHERE
         #: Files that crashed or hung as they were imported.
@@ -217,9 +184,7 @@ class _Suite:
         """Whatever would make plain pytest fail must show in some outcome."""
         status, results = end["ended"], self.results
         results.only_listed = end["only_lists"]
-        explained = any(
-            o.kind == Kind.UNAVAILABLE or (o.failed and not o.excused) for o in results.outcomes.values()
-        )
+        explained = any(o.kind == Kind.UNAVAILABLE or o.counts_as_failure for o in results.outcomes.values())
         # pytest refuses a node id whose file it could not import, or skipped.
         if status == _WRONG_USE and results.outcomes:
             explained = True

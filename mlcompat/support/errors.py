@@ -2,18 +2,31 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from enum import IntEnum
+
+
+class Status(IntEnum):
+    """What a command exits with."""
+
+    OK = 0
+    #: A failure, a difference, no boundary or no match.
+    NO = 1
+    WRONG_USE = 2
+    UNKNOWN = 3
+    #: As pytest's.
+    NO_TESTS = 5
 
 
 class MlcompatError(Exception):
     """mlcompat could not tell. The message names the cause and the fix."""
 
-    exit_status = 3
+    exit_status = Status.UNKNOWN
 
 
 class UsageError(MlcompatError):
     """An argument, a setting or a file is wrong."""
 
-    exit_status = 2
+    exit_status = Status.WRONG_USE
 
 
 class BuildError(MlcompatError):

@@ -49,7 +49,7 @@ def install_flags(settings: Settings, *, cuda: bool) -> list[str]:
 def add_with_flag(add: Callable[..., object]) -> None:
     add(
         "--with",
-        dest="extras",
+        dest="requirements",
         metavar="REQ",
         action="append",
         default=[],

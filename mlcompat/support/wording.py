@@ -17,6 +17,13 @@ def escape_controls(text: str) -> str:
     return sys.intern(text)
 
 
+def one_line(text: str) -> str:
+    """The text with all that is not printable spelt out, line ends too."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
 def counted(count: int, noun: str) -> str:
     """Such as "1 test" or "1,200 tests"."""
     if count == 1:

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from tiny_index import make_wheel
 
-from mlcompat.envs import pythons
+from mlcompat.envs import python_search, pythons
 from mlcompat.envs.cache import BUILT, disk_usage
 from mlcompat.envs.manager import Environments
 from mlcompat.envs.sources import find_sources
@@ -226,7 +226,7 @@ class TestEviction:
 
 
 def test_a_missing_python_is_named_with_the_way_to_get_it(project, index):
-    missing = next((version for version in PREFERRED if not pythons.installed(version)), None)
+    missing = next((version for version in PREFERRED if not python_search.installed(version)), None)
     if missing is None:
         pytest.skip("every Python is installed")
     index.publish("picky", "1.0", python=f"=={missing}.*")

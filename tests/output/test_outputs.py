@@ -161,7 +161,7 @@ def test_what_counts_as_results(tmp_path, content, expected):
 def test_a_refused_run_leaves_earlier_outputs(project, earlier, name, wrong):
     before = files_in(project.root)
     done = call(project, *RUNS[name], TARGET, *earlier, *wrong)
-    assert done.returncode == (2 if name == "test" else 4)
+    assert done.returncode == (4 if name == "pytest" else 2)
     assert files_in(project.root) == before
 
 
@@ -271,7 +271,7 @@ def test_pytests_own_junit_xml_does_not_empty_a_file_behind_a_stream(project):
         done = subprocess.run(
             [sys.executable, "-m", *RUNS["run"], TARGET, "--junit-xml=/dev/stdout"], stdout=file
         )
-    assert (done.returncode, summary.read_text()) == (4, "An earlier step.\n")
+    assert (done.returncode, summary.read_text()) == (2, "An earlier step.\n")
 
 
 @pytest.mark.parametrize("name", ["test --results", "test --junit-xml", "check --html"])

@@ -18,6 +18,7 @@ from report_rows import COMMITS, MARKUP, OTHER_TARGETS, result, sharded, with_co
 
 from mlcompat.cli import main
 from mlcompat.model.results import MAX_LINE, Result, result_from_json
+from mlcompat.output.markdown import escaped
 from mlcompat.output.places import RESULTS, Output
 from mlcompat.output.report import markdown, terminal
 from mlcompat.output.report.marks import MARKS
@@ -149,7 +150,7 @@ def test_a_patch_a_commit_or_a_lock_has_its_own_column_under_its_own_name(report
         "0.9.0": "pass",
         name: "!error 1",
     }
-    assert f"{markdown.text(name)}: 1 test" in out
+    assert f"{escaped(name)}: 1 test" in out
 
 
 def test_a_patch_stands_after_its_release(report):
@@ -327,7 +328,7 @@ def test_markdown_shows_text_as_text(report):
 @settings(derandomize=True, deadline=None, database=None)
 @given(st.text("a1_*`\\|[]()<>&#~!:; 模"))
 def test_any_text_survives_a_markdown_table(words):
-    table = "\n".join(markdown.table(["x", "y"], [[markdown.text(words), "z"]]))
+    table = "\n".join(markdown.table(["x", "y"], [[escaped(words), "z"]]))
     assert tables(f"### t\n{table}")["t"][1] == [" ".join(words.split()), "z"]
 
 

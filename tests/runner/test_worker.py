@@ -12,7 +12,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
-from mlcompat.envs import pythons
 from mlcompat.envs.target_specs import parse_target
 from mlcompat.worker import wire
 
@@ -175,7 +174,7 @@ def test_a_hang_that_only_a_fork_has_is_not_the_releases(project, runner, index)
 
 
 def test_the_worker_runs_on_python_38(project, runner, index):
-    if not pythons.installed("3.8"):
+    if not python_search.installed("3.8"):
         pytest.skip("Python 3.8 is not installed")
     index.publish("antique", "1.0", python="<3.9")
     path = project.write("use.py", "import sys\ndef run(x):\n    assert sys.version_info[:2] != (3, 8), x")

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
 
-from mlcompat.envs import pythons
+from mlcompat.envs import python_search, pythons
 from mlcompat.envs.cache import Folder
 from mlcompat.envs.git import GitError, Repository, git
 from mlcompat.envs.manifest import content_hash
@@ -176,7 +176,7 @@ def _build(origin: Origin, checkout: Path, environments: EnvironmentStore) -> Pa
     if builds_compiled_code(repository, head.hash, origin.subdirectory):
         raise compiled
     order = pythons.ranked(list(PREFERRED), head.day)
-    python = next(filter(None, map(pythons.installed, order)))
+    python = next(filter(None, map(python_search.installed, order)))
     wheels = checkout.with_name("wheels")
     command = ["build", "--wheel", "--no-sources", f"--python={python}", f"--out-dir={wheels}", str(project)]
     environments.say(f"building {label}")

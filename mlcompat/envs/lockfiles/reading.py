@@ -10,7 +10,7 @@ from typing import Any
 from packaging.pylock import PylockValidationError
 from packaging.utils import canonicalize_name
 
-from mlcompat.envs import pythons
+from mlcompat.envs import python_search
 from mlcompat.envs.layers import HOST_PYTHON
 from mlcompat.envs.lockfiles.places import Place
 from mlcompat.envs.lockfiles.poetry_lock import read_poetry_lock
@@ -94,6 +94,6 @@ def _best_first(allowed: tuple[str, ...], place: Place) -> tuple[str, ...]:
     own = found[0] if found else ""
 
     def rank(python: str) -> tuple[bool, ...]:
-        return python != own, python != HOST_PYTHON, not pythons.installed(python)
+        return python != own, python != HOST_PYTHON, not python_search.installed(python)
 
     return tuple(sorted(allowed, key=rank))

@@ -66,10 +66,7 @@ def _state(row: Row | None) -> tuple[int, str]:
 def _is_unchanged(before: Row | None, after: Row | None) -> bool:
     if before is None or after is None:
         return False
-    if before.rule != after.rule:
-        return (before.mark_v1, before.signature_v1) == (after.mark_v1, after.signature_v1)
-    is_same_check = bool(before.fingerprint) and before.fingerprint == after.fingerprint
-    return before.mark is after.mark and (is_same_check or before.signature == after.signature)
+    return before.expected == after.expected and before.stored.is_same(after.stored)
 
 
 def _kind(before: Row | None, after: Row | None) -> str:

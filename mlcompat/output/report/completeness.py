@@ -47,7 +47,7 @@ class _Shard:
     has_ended: bool | None = None
 
 
-class Selection:
+class Planned:
     """One selection of tests, which may have been run in shards."""
 
     def __init__(self, total: int) -> None:

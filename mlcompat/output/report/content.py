@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 
+from mlcompat.engine.answer import Answer, Section, Verdict
 from mlcompat.model.outcome import EXECUTED
 from mlcompat.output.report import grids
 from mlcompat.output.report.breaks import newly_broken, no_longer_judged
@@ -17,11 +19,9 @@ from mlcompat.output.report.merge import Merged
 from mlcompat.output.report.rows import Row, grouped, tally
 from mlcompat.support.wording import counted
 
-_EXIT_STATUS = {"green": 0, "red": 1, "unknown": 3}
-
 
 @dataclass(frozen=True)
-class Overview:
+class Overview(Answer):
     """A run's verdict, lists and tables."""
 
     rows: list[Row]
@@ -30,8 +30,8 @@ class Overview:
     notes: list[str]
     counts: list[tuple[Mark, int]]
     #: green, red, or unknown where nothing failed but the results do not show that all is well.
-    state: str
-    headline: str
+    verdict: Verdict
+    sentence: str
     unexpected: list[ListLine]
     #: None without a baseline.
     changes: list[ListLine] | None
@@ -39,8 +39,19 @@ class Overview:
     by_writer: list[Grid]
 
     @property
-    def exit_status(self) -> int:
-        return _EXIT_STATUS[self.state]
+    def headline(self) -> str:
+        return self.sentence
+
+    def sections(self) -> Iterable[Section]:
+        return [Section("", [f"warning: {warning}" for warning in (*self.missing, *self.notes)])]
+
+    def _json(self) -> object:
+        return {
+            "verdict": self.verdict,
+            "headline": self.headline,
+            "missing": self.missing,
+            "notes": self.notes,
+        }
 
     @property
     def packages(self) -> list[str]:
@@ -88,8 +99,8 @@ def compose(run: Merged, baseline: Merged | None = None, *, only_broke: bool = F
         shortfalls=run.shortfalls,
         notes=notes,
         counts=tally(run.rows),
-        state=state,
-        headline=headline,
+        verdict=state,
+        sentence=headline,
         unexpected=unexpected_entries(run.rows),
         changes=changed_entries,
         by_release=list(grids.release_grids(run.rows)),
@@ -97,31 +108,31 @@ def compose(run: Merged, baseline: Merged | None = None, *, only_broke: bool = F
     )
 
 
-def _verdict(run: Merged, surprises: list[Row]) -> tuple[str, str]:
+def _verdict(run: Merged, surprises: list[Row]) -> tuple[Verdict, str]:
     """The state and the headline."""
     if surprises:
         headline = counted(len(surprises), "unexpected result")
         if run.gaps:
             headline += ", and the run is incomplete"
         if all(row.mark is BROKEN for row in surprises):
-            return "unknown", headline
-        return "red", headline
+            return Verdict.UNKNOWN, headline
+        return Verdict.RED, headline
     if run.gaps:
-        return "unknown", "The run is incomplete"
+        return Verdict.UNKNOWN, "The run is incomplete"
     if not any(row.outcome in EXECUTED for row in run.rows):
-        return "unknown", "No test ran"
+        return Verdict.UNKNOWN, "No test ran"
     if known := sum(row.mark.known for row in run.rows):
-        return "green", f"Everything is as expected: {counted(known, 'known failure')}, none new"
-    return "green", "Everything is as expected"
+        return Verdict.GREEN, f"Everything is as expected: {counted(known, 'known failure')}, none new"
+    return Verdict.GREEN, "Everything is as expected"
 
 
-def _verdict_since(run: Merged, baseline: Merged, changed: list[ResultChange]) -> tuple[str, str]:
+def _verdict_since(run: Merged, baseline: Merged, changed: list[ResultChange]) -> tuple[Verdict, str]:
     if broken := newly_broken(changed, baseline.rows):
-        return "red", f"{counted(len(broken), 'test')} newly broke"
+        return Verdict.RED, f"{counted(len(broken), 'test')} newly broke"
     if stopped := no_longer_judged(changed):
-        return "unknown", f"{counted(len(stopped), 'test')} passed before and did not run now"
+        return Verdict.UNKNOWN, f"{counted(len(stopped), 'test')} passed before and did not run now"
     state, headline = _verdict(run, [row for row in run.rows if row.mark is BROKEN])
-    if state != "green":
+    if state != Verdict.GREEN:
         return state, headline
     remaining = []
     if known := sum(row.mark.known for row in run.rows):
@@ -129,5 +140,5 @@ def _verdict_since(run: Merged, baseline: Merged, changed: list[ResultChange]) -
     if unexpected := sum(row.mark.unexpected for row in run.rows):
         remaining.append(counted(unexpected, "unexpected result"))
     if remaining:
-        return "green", f"Nothing newly broke; the run still has {' and '.join(remaining)}"
-    return "green", "Nothing newly broke"
+        return Verdict.GREEN, f"Nothing newly broke; the run still has {' and '.join(remaining)}"
+    return Verdict.GREEN, "Nothing newly broke"

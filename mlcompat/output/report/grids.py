@@ -13,8 +13,8 @@ from mlcompat.output.report.rows import Row, commits_of, grouped, named_versions
 
 __all__ = [
     "Grid",
+    "GridLine",
     "Heading",
-    "Line",
     "by_case",
     "by_writer",
     "column",
@@ -53,7 +53,7 @@ class Heading:
 
 
 @dataclass(frozen=True)
-class Line:
+class GridLine:
     """One line of a table."""
 
     heading: Heading
@@ -69,7 +69,7 @@ class Grid:
     title: str
     layout: _Layout
     columns: list[Heading]
-    lines: list[Line]
+    lines: list[GridLine]
 
     @property
     def corner(self) -> str:
@@ -132,7 +132,7 @@ def _grid(package: str, title: str, layout: _Layout, lines: Sequence[tuple[Headi
     index = {key: number for number, key in enumerate(sorted(samples))}
     grid = Grid(package, title, layout, [_target_heading(samples[key]) for key in index], [])
     for (heading, _), cells in zip(lines, cells_of_lines, strict=True):
-        grid.lines.append(Line(heading, {index[key]: rows for key, rows in cells.items()}))
+        grid.lines.append(GridLine(heading, {index[key]: rows for key, rows in cells.items()}))
     return grid
 
 

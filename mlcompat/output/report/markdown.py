@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
+from mlcompat.output.markdown import escaped, sign_of
 from mlcompat.output.report.content import Overview
 from mlcompat.output.report.entries import ListLine
 from mlcompat.output.report.grids import Grid, Heading
@@ -16,18 +17,6 @@ from mlcompat.support.wording import counted
 MAX_BYTES = 900_000
 _MOST_ENTRIES = 50
 _LONGEST_REASON = 400
-_SIGNS = {"green": "✅", "red": "❌", "unknown": "⚠️"}
-_ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
-_SPECIAL = re.compile(r"[&<>\\`*\[\]|~$@#]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.")
-
-
-def text(words: str) -> str:
-    """Markdown that shows the words as they are, on one line or in a table."""
-    return _SPECIAL.sub(_escaped, " ".join(words.split()))
-
-
-def _escaped(found: re.Match[str]) -> str:
-    return _ENTITIES.get(found[0], f"\\{found[0]}")
 
 
 def _code(words: str) -> str:
@@ -68,16 +57,16 @@ def _lines(overview: Overview) -> Iterator[str]:
 
 def _blocks(overview: Overview) -> Iterator[Iterable[str]]:
     """Headings, paragraphs, lists and tables, each as its lines."""
-    yield [f"# {_SIGNS[overview.state]} mlcompat: {overview.headline}"]
+    yield [f"# {sign_of(overview.verdict)} mlcompat: {overview.headline}"]
     if overview.counts:
-        counts = ", ".join(f"{text(mark.label)} {count:,}" for mark, count in overview.counts)
+        counts = ", ".join(f"{escaped(mark.label)} {count:,}" for mark, count in overview.counts)
         yield [f"{overview.scope}: {counts}"]
     else:
         yield [f"{overview.scope}."]
     for sentence in overview.missing:
-        yield [f"> **Missing:** {text(sentence)}"]
+        yield [f"> **Missing:** {escaped(sentence)}"]
     for note in overview.notes:
-        yield [f"> **Note:** {text(note)}"]
+        yield [f"> **Note:** {escaped(note)}"]
     if overview.unexpected:
         yield ["## Unexpected"]
         yield _entries(overview.unexpected)
@@ -90,14 +79,14 @@ def _blocks(overview: Overview) -> Iterator[Iterable[str]]:
     yield from _section("Writer by reader", overview.by_writer)
     if overview.counts:
         yield ["## Marks"]
-        yield [f"- {text(mark.label)}: {mark.meaning}" for mark, _ in overview.counts]
+        yield [f"- {escaped(mark.label)}: {mark.meaning}" for mark, _ in overview.counts]
 
 
 def _section(title: str, grids: Sequence[Grid]) -> Iterator[Iterable[str]]:
     if grids:
         yield [f"## {title}"]
     for grid in grids:
-        yield [f"### {text(grid.package)}: {text(grid.title)}"]
+        yield [f"### {escaped(grid.package)}: {escaped(grid.title)}"]
         yield grid_table(grid)
 
 
@@ -109,7 +98,7 @@ def _entries(entries: Sequence[ListLine]) -> Iterator[str]:
         if entry.reason.strip():
             yield f"  - {_reason(entry.reason)}"
         if entry.facts:
-            yield "  - " + "; ".join(f"{label}: {text(words)}" for label, words in entry.facts)
+            yield "  - " + "; ".join(f"{label}: {escaped(words)}" for label, words in entry.facts)
         if not entry.change:
             yield f"  - reproduce: {_code(entry.first.command)}"
     if len(entries) > _MOST_ENTRIES:
@@ -120,9 +109,9 @@ def _first_line(entry: ListLine) -> str:
     subject = entry.subject
     if entry.kind:
         subject += f" ({entry.kind})"
-    place = f"{text(subject)} on {text(entry.where)}"
+    place = f"{escaped(subject)} on {escaped(entry.where)}"
     if not entry.change:
-        return f"**{text(entry.first.mark.label)}** {place}: {counted(len(entry.rows), 'test')}"
+        return f"**{escaped(entry.first.mark.label)}** {place}: {counted(len(entry.rows), 'test')}"
     sides = [_marks(rows) for rows in (entry.change.before, entry.change.after) if rows]
     return f"**{entry.change.kind}** {place}: {' → '.join(sides)}"
 
@@ -137,11 +126,11 @@ def _marks(rows: Sequence[Row]) -> str:
     parts = []
     for mark, count in tally(rows):
         if mark is INFERRED:
-            part = text(mark.sign)
+            part = escaped(mark.sign)
         elif len(rows) > 1:
-            part = text(f"{mark.label} {count:,}")
+            part = escaped(f"{mark.label} {count:,}")
         else:
-            part = text(mark.label)
+            part = escaped(mark.label)
         if mark.unexpected:
             part = f"**{part}**"
         parts.append(part)
@@ -159,10 +148,10 @@ def _line_heading(heading: Heading, grid: Grid) -> str:
 def _cells(grid: Grid) -> Iterator[list[str]]:
     for line in grid.lines:
         marks = [_marks(line.cells.get(number, ())) for number in range(len(grid.columns))]
-        yield [text(_line_heading(line.heading, grid)), *marks]
+        yield [escaped(_line_heading(line.heading, grid)), *marks]
 
 
 def grid_table(grid: Grid) -> Iterator[str]:
     """The lines of one of the report's tables."""
     header = [grid.corner, *map(str, grid.columns)]
-    return table(list(map(text, header)), _cells(grid))
+    return table(list(map(escaped, header)), _cells(grid))

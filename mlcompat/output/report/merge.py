@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mlcompat.model.results import Result, read_results
-from mlcompat.output.report.completeness import Selection, Shortfall
+from mlcompat.output.report.completeness import Planned, Shortfall
 from mlcompat.output.report.marks import RANK
 from mlcompat.output.report.rows import Key, Row, row_of
 from mlcompat.support.errors import UsageError
@@ -52,7 +52,7 @@ def merge(files: Sequence[Path]) -> Merged:
 class _Merger:
     def __init__(self) -> None:
         self._rows: dict[Key, Row] = {}
-        self._plans: dict[str, Selection] = {}
+        self._plans: dict[str, Planned] = {}
         self._disputed: set[Key] = set()
         self._empty_files: list[Path] = []
         self._gaps: list[str] = []
@@ -85,10 +85,10 @@ class _Merger:
             else:
                 self._gaps.append(f"{cut}.")
 
-    def _plan_of(self, result: Result) -> Selection:
+    def _plan_of(self, result: Result) -> Planned:
         name = result.run["plan"]
         if name not in self._plans:
-            self._plans[name] = Selection(result.run["total"])
+            self._plans[name] = Planned(result.run["total"])
         return self._plans[name]
 
     def _keep(self, row: Row) -> None:

@@ -14,7 +14,7 @@ from markupsafe import Markup
 
 from mlcompat import __version__
 from mlcompat.output.report.content import Overview
-from mlcompat.output.report.grids import Line
+from mlcompat.output.report.grids import GridLine
 from mlcompat.output.report.marks import MARKS, Mark
 from mlcompat.output.report.page_data import PageData
 from mlcompat.output.report.rows import Row, tally
@@ -66,7 +66,7 @@ def _chips(rows: Sequence[Row]) -> Markup:
     return Markup(" ".join([_chip(mark, count) for mark, count in tally(rows)]))
 
 
-def _cells(line: Line, width: int) -> Iterator[tuple[int, int, list[Row]]]:
+def _cells(line: GridLine, width: int) -> Iterator[tuple[int, int, list[Row]]]:
     """Each cell as the number of empty ones before it, its column and its rows. The last has no rows."""
     reached = 0
     for column, rows in line.cells.items():

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 from packaging.version import Version
 
+from mlcompat.engine.sameness import Stored
 from mlcompat.model.labels import versions_in
 from mlcompat.model.outcome import EXECUTED
 from mlcompat.model.results import KINDS, CaseCommit, Result
@@ -54,11 +55,8 @@ class Row:
     #: These two are kept in pieces, most of which other rows have too.
     message_lines: tuple[str, ...]
     command_words: tuple[str, ...]
-    #: The rule of its signature, and its mark and signature under rule 1.
-    rule: int
-    mark_v1: Mark
-    signature_v1: str
-    fingerprint: str
+    expected: bool
+    stored: Stored
 
     @property
     def key(self) -> Key:
@@ -92,6 +90,7 @@ def row_of(result: Result) -> Row:
     release = result.release or result.target
     environment = ", ".join([f"{key} {value}" for key, value in result.environment.items() if value])
     command = result.command or _command(result)
+    rule_1 = [str(result.rule_1.get("outcome", "")), str(result.rule_1.get("signature") or "")]
     return Row(
         test=escape_controls(result.test),
         target=escape_controls(result.target),
@@ -114,11 +113,15 @@ def row_of(result: Result) -> Row:
         environment=escape_controls(environment),
         message_lines=_message_lines(result),
         command_words=tuple(map(escape_controls, command.split(" "))),
-        fingerprint=result.fingerprint,
-        rule=result.signature_rule,
-        mark_v1=mark_of(str(result.rule_1.get("outcome", result.outcome)), expected=result.expected),
-        signature_v1=escape_controls(str(result.rule_1.get("signature") or result.signature or "")),
+        expected=result.expected,
+        stored=_stored(result.outcome, result.signature, result.fingerprint, result.signature_rule, *rule_1),
     )
+
+
+@lru_cache(maxsize=4096)
+def _stored(kind: str, signature: str | None, fingerprint: str, rule: int, old_kind: str, old: str) -> Stored:
+    """Equal ones share their memory."""
+    return Stored(kind, signature, fingerprint, rule, (old_kind, old) if old_kind else None)
 
 
 def _message_lines(result: Result) -> tuple[str, ...]:

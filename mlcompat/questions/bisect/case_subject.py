@@ -11,20 +11,22 @@ from mlcompat.cases.execute import execute
 from mlcompat.cases.record import COLLECTION, matches
 from mlcompat.cases.sessions import additions_for, prepared
 from mlcompat.cases.verdict import run_command
+from mlcompat.engine.trials import Trials
 from mlcompat.model.outcome import Outcome
+from mlcompat.model.run import Run
 from mlcompat.model.targets import Target
-from mlcompat.questions.bisect.subject import Subject, outcome_of_all, tests_to_follow
+from mlcompat.questions.bisect.following import Followed, outcome_of_all, tests_to_follow
 from mlcompat.runner.runner import Runner
 from mlcompat.support.errors import UsageError, suggestion
 from mlcompat.support.files import digest
 from mlcompat.support.stamps import tree_stamp, variables_stamp
 
 
-class CaseSubject(Subject):
+class CaseSubject(Followed):
     """Runs some tests of a case in order. The first failure is the outcome."""
 
     def __init__(self, case: Case, cells: Sequence[Cell], words: Sequence[str], runner: Runner) -> None:
-        self.case, self.cells, self.words = case, cells, words
+        self.case, self.cells, self.gpu_package = case, cells, cells[0].package
         is_one_test = len(cells) == 1 and cells[0].name != COLLECTION
         self.name = f"{case.address}::{cells[0].name}" if is_one_test else case.address
         extras = sorted({extra for cell in cells for extra in cell.target.extras})
@@ -37,13 +39,16 @@ class CaseSubject(Subject):
     def equip(self, target: Target) -> Target:
         return self._additions.to(target)
 
-    def run(self, target: Target, runner: Runner) -> Outcome:
+    def run(self, target: Target, runner: Runner, only: Sequence[str] | None) -> Run:
         outcomes = []
         for cell in self.cells:
             outcomes.append(execute(replace(cell, target=target), runner))
             if outcomes[-1].failed:
                 break
-        return outcome_of_all(outcomes)
+        return Run.of(outcome_of_all(outcomes))
+
+    def targets(self, target: Target) -> Sequence[Target]:
+        return [target, *(cell.writer for cell in self.cells if isinstance(cell.writer, Target))]
 
     def rerun(self, target: Target, flags: Sequence[str]) -> list[str]:
         cell = self.cells[0] if len(self.cells) == 1 else replace(self.cells[0], name=COLLECTION, writer=None)
@@ -60,11 +65,12 @@ def case_subject(
     writer: str | None,
     ends: Sequence[Target],
     words: Sequence[str],
-    runner: Runner,
+    trials: Trials,
     *,
     every: bool,
 ) -> CaseSubject:
     """The tests of the case that the search should follow. `ends` are oldest first."""
+    runner = trials.runner
     peers = [runner.environments.target(writer)] if writer else []
     found: dict[str, Cell] = {}
     # The tests of a suite or a plain case are those of the newer end.
@@ -89,13 +95,15 @@ def case_subject(
             f"{case.address} is a conformance suite. Name one test, such as {case.address}::{chosen[0].name}."
         )
     singles = {_label(cell): CaseSubject(case, [cell], words, runner) for cell in chosen}
-    old, new = (_run_each(singles, end, runner) for end in ends)
+    old, new = (_run_each(singles, end, trials) for end in ends)
     followed = tests_to_follow(old, new, runner.environments.warn, every=every)
     return CaseSubject(case, [found[label] for label in followed], words, runner)
 
 
-def _run_each(singles: dict[str, CaseSubject], end: Target, runner: Runner) -> dict[str, Outcome]:
+def _run_each(singles: dict[str, CaseSubject], end: Target, trials: Trials) -> dict[str, Outcome]:
     try:
-        return {label: single.run(single.equip(end), runner) for label, single in singles.items()}
+        return {
+            label: trials.run(single, single.equip(end)).outcome_of() for label, single in singles.items()
+        }
     finally:
-        runner.release_workers()
+        trials.runner.release_workers()

@@ -8,23 +8,26 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from mlcompat.engine.answer import Verdict
+from mlcompat.engine.sameness import Sameness, same
+from mlcompat.engine.trials import Flaky
 from mlcompat.envs.commits.installed import Installed
 from mlcompat.envs.commits.laying import is_under
 from mlcompat.envs.commits.patching import is_test_or_doc, listed
 from mlcompat.envs.git import Revision
 from mlcompat.model.outcome import EXECUTED, Outcome
 from mlcompat.model.targets import Target
+from mlcompat.questions.bisect.answer import BisectAnswer, CommitNotes
 from mlcompat.questions.bisect.bases import Base, Clone, in_order
 from mlcompat.questions.bisect.commit_line import BuiltLine, CommitLine, History, LaidLine
-from mlcompat.questions.bisect.commit_search import CommitSearch, is_same_result
+from mlcompat.questions.bisect.commit_search import CommitSearch
 from mlcompat.questions.bisect.confirmation import Contradicted, agree, confirmed
-from mlcompat.questions.bisect.endings import CANNOT_TELL, FOUND, NO_BOUNDARY
-from mlcompat.questions.bisect.engine import finish
-from mlcompat.questions.bisect.findings import Boundary, CommitNotes, Findings
-from mlcompat.questions.bisect.goal import Goal, finds
-from mlcompat.questions.bisect.importing import ImportChecked
-from mlcompat.questions.bisect.probes import Flaky, Prober
-from mlcompat.questions.bisect.subject import Subject
+from mlcompat.questions.bisect.dependencies import Culpable
+from mlcompat.questions.bisect.findings import Boundary
+from mlcompat.questions.bisect.following import Followed
+from mlcompat.questions.bisect.goal import Goal
+from mlcompat.questions.bisect.probes import CommitProber, Prober
+from mlcompat.questions.bisect.search import finish
 from mlcompat.support.errors import BuildError, MlcompatError, NotHere, UsageError, suggestion
 
 _CONFIRMED = "Confirmed: {} gave the same when built, each with its own dependencies."
@@ -48,7 +51,7 @@ class _Range:
 class _Attempt:
     """What came of one base, or of building the commits."""
 
-    findings: Findings
+    findings: BisectAnswer
     #: Whether the ends could be judged.
     is_judged: bool
     #: Whether another base could do no better.
@@ -61,13 +64,14 @@ class _Attempt:
 class CommitBisect:
     clone: Clone
     #: Gives what is run, for two ends.
-    subject_for: Callable[[list[Target]], Subject]
-    prober_for: Callable[[Subject], Prober]
+    subject_for: Callable[[list[Target]], Followed]
+    prober_for: Callable[[Followed], Prober]
     #: From `--path`, relative to the top of the repository.
     paths: Sequence[str] = ()
     match: re.Pattern[str] | None = None
+    fresh: bool = False
 
-    def between(self, one: Revision, other: Revision, *, every: bool, good: str | None) -> Findings:
+    def between(self, one: Revision, other: Revision, *, every: bool, good: str | None) -> BisectAnswer:
         """The ends may be in either order. `good` is the hash of one that must pass."""
         if one == other:
             raise UsageError(f"Both ends are the commit {one.short}. Give two different ones.")
@@ -76,7 +80,7 @@ class CommitBisect:
         span = _Range(History.between(self.clone.repository, one, other), every=every, good=good)
         return self._search(span, self.clone.bases_near(one, other))
 
-    def below(self, releases: Findings, *, has_good_end: bool) -> Findings:
+    def below(self, releases: BisectAnswer, *, has_good_end: bool) -> BisectAnswer:
         """Look for the commit behind each boundary between releases."""
         parts = [self._below(boundary, has_good_end) for boundary in releases.boundaries]
         if not parts:
@@ -86,19 +90,19 @@ class CommitBisect:
         notes = replace(merged.commits, releases=releases)
         return replace(merged, seconds=merged.seconds + releases.seconds, commits=notes)
 
-    def _below(self, boundary: Boundary, has_good_end: bool) -> Findings:
-        before, after = boundary.before, boundary.after
+    def _below(self, boundary: Boundary, has_good_end: bool) -> BisectAnswer:
+        before, after = boundary.old, boundary.new
         pair = f"{self.clone.package} {before.version} and {after.version}"
-        if boundary.blame.cause == "dependency":
+        if boundary.blame.cause == Culpable.DEPENDENCY:
             note = f"No commit is sought between {pair}, since a dependency made the difference."
-            return self._nothing(note, NO_BOUNDARY)
+            return self._nothing(note, Verdict.NOT_FOUND)
         try:
             start, end = self.clone.commit_of(before.version), self.clone.commit_of(after.version)
         except UsageError as error:
             # The boundary between the releases is still worth showing.
-            return self._nothing(str(error), error.exit_status)
+            return self._nothing(str(error), Verdict.REFUSED)
         if self.clone.repository.count_between(start, end) == 0:
-            return self._nothing(f"The tags of {pair} have no commit between them.", CANNOT_TELL)
+            return self._nothing(f"The tags of {pair} have no commit between them.", Verdict.UNKNOWN)
         index = self.clone.environments.index
         older = self.clone.release_base(index.get(self.clone.package, before.version), start.hash)
         newer = self.clone.release_base(index.get(self.clone.package, after.version), end.hash)
@@ -108,10 +112,10 @@ class CommitBisect:
         span = _Range(history, (before.outcome, after.outcome), good=reference)
         return self._search(span, in_order(older, newer))
 
-    def _nothing(self, note: str, status: int, notes: CommitNotes | None = None) -> Findings:
-        return Findings(self.clone.package, "", [], [], note, status, 0.0, notes or CommitNotes())
+    def _nothing(self, note: str, verdict: Verdict, notes: CommitNotes | None = None) -> BisectAnswer:
+        return BisectAnswer(self.clone.package, "", [], [], note, verdict, 0.0, notes or CommitNotes())
 
-    def _search(self, span: _Range, bases: Iterable[Base]) -> Findings:
+    def _search(self, span: _Range, bases: Iterable[Base]) -> BisectAnswer:
         started = time.monotonic()
         self._check_paths(span)
         built = BuiltLine(self.clone)
@@ -152,7 +156,7 @@ class CommitBisect:
         except (BuildError, NotHere) as error:
             note = f"The ends cannot be judged, since {base} cannot be installed: {error}"
             notes = CommitNotes(candidates=self._candidates(span.history, lambda path: True))
-            return [_Attempt(self._nothing(note, CANNOT_TELL, notes), is_judged=False, is_final=False)]
+            return [_Attempt(self._nothing(note, Verdict.UNKNOWN, notes), is_judged=False, is_final=False)]
         line.locate(installed)
         clone.environments.say(f"laying commits over {base}")
         module = installed.modules(clone.package)[0]
@@ -162,7 +166,7 @@ class CommitBisect:
             return [laid]
         if laid.findings.boundaries:
             return self._confirming_boundaries(laid, prober, built, module, span)
-        if laid.stopped or laid.findings.exit_status == NO_BOUNDARY:
+        if laid.stopped or laid.findings.verdict == Verdict.NOT_FOUND:
             return self._confirming_ends(laid, built, module, span)
         return [laid]
 
@@ -176,7 +180,7 @@ class CommitBisect:
             ]
         except Flaky as flaky:
             note = f"It is flaky on {flaky.target}, so no commit is named. Fix its seeds, or whatever varies."
-            return [_revised(laid, boundaries=[], note=note, exit_status=CANNOT_TELL)]
+            return [_revised(laid, boundaries=[], note=note, verdict=Verdict.UNKNOWN)]
         except Contradicted as difference:
             self.clone.environments.say(f"{difference} Searching again, with built commits")
             wrong = replace(_revised(laid, note=str(difference)), is_judged=False, is_final=False)
@@ -185,19 +189,19 @@ class CommitBisect:
         sure = [boundary for boundary in boundaries if not boundary.unconfirmed]
         if not sure:
             return [laid]
-        names = listed(probe.name for boundary in sure for probe in (boundary.before, boundary.after))
+        names = listed(probe.name for boundary in sure for probe in (boundary.old, boundary.new))
         return [_with_ran(laid, _CONFIRMED.format(names))]
 
     def _confirming_ends(self, laid: _Attempt, built: BuiltLine, module: str, span: _Range) -> list[_Attempt]:
         """For a search that found no boundary, or could not judge its ends."""
-        found_none = laid.findings.exit_status == NO_BOUNDARY
+        found_none = laid.findings.verdict == Verdict.NOT_FOUND
         self.clone.environments.say("building both ends")
         # After a search that found nothing, --all builds every commit only where the ends show a need.
         exact = self._built_attempt(built, module, replace(span, every=span.every and not found_none))
         if reason := built.why_not_built(span.ends):
             note = f"{laid.findings.note}\nNot confirmed: {reason}"
-            return [_revised(laid, note=note, exit_status=CANNOT_TELL)]
-        if found_none and exact.findings.exit_status == NO_BOUNDARY and self._ends_agree(laid, exact):
+            return [_revised(laid, note=note, verdict=Verdict.UNKNOWN)]
+        if found_none and exact.findings.verdict == Verdict.NOT_FOUND and self._ends_agree(laid, exact):
             return [_with_ran(laid, _CONFIRMED.format(listed(end.short for end in span.ends)))]
         if found_none and span.every:
             exact = self._built_attempt(built, module, span)
@@ -215,18 +219,19 @@ class CommitBisect:
         except MlcompatError:
             note = f"No commit is named, since {built.why_not_built(span.ends)}"
             notes = CommitNotes(candidates=self._candidates(span.history, built.reaches))
-            return _Attempt(self._nothing(note, CANNOT_TELL, notes), is_judged=False, is_final=True)
+            return _Attempt(self._nothing(note, Verdict.UNKNOWN, notes), is_judged=False, is_final=True)
         # A new subject, since the tests to follow are chosen by what the ends give.
         prober = self._prober(self.subject_for(ends), module, span)
         return replace(self._attempt(prober, built, span), is_final=True)
 
-    def _prober(self, subject: Subject, module: str, span: _Range) -> Prober:
+    def _prober(self, subject: Followed, module: str, span: _Range) -> Prober:
         def is_sought(outcome: Outcome) -> bool:
-            if self.match and finds(self.match, outcome):
-                return True
-            return any(is_same_result(outcome, expected) for expected in span.expected)
+            return Sameness(self.match).finds(outcome) or any(same(outcome, o) for o in span.expected)
 
-        return self.prober_for(ImportChecked(subject, module, is_sought))
+        prober = CommitProber(self.prober_for(subject), module, is_sought)
+        if self.fresh:
+            prober.journal.clear()
+        return prober
 
     def _attempt(self, prober: Prober, line: CommitLine, span: _Range) -> _Attempt:
         findings, stopped = self._walk(prober, line, span)
@@ -238,14 +243,14 @@ class CommitBisect:
             return _Attempt(findings, is_judged=True, is_final=True, stopped=False)
         return self._explained(findings, line, span)
 
-    def _walk(self, prober: Prober, line: CommitLine, span: _Range) -> tuple[Findings, bool]:
+    def _walk(self, prober: Prober, line: CommitLine, span: _Range) -> tuple[BisectAnswer, bool]:
         """The findings, and whether the search went no further than the ends."""
         steps = line.steps(span.history)
         if len(steps) < 2:
             note = "No boundary: no commit between the ends changes a file that is laid."
-            return replace(self._nothing(note, NO_BOUNDARY), subject=prober.subject.name), True
+            return replace(self._nothing(note, Verdict.NOT_FOUND), subject=prober.subject.name), True
         good = {span.ends[0].hash: steps[0].label, span.ends[1].hash: steps[-1].label}.get(span.good or "")
-        goal = Goal(steps, span.every, self.match, good)
+        goal = Goal(steps, span.every, Sameness(self.match), good)
         searches: list[CommitSearch] = []
 
         def start() -> CommitSearch:
@@ -255,11 +260,11 @@ class CommitBisect:
         return finish(prober, start), searches[-1].stopped_at_ends
 
     def _with_side_branch(
-        self, findings: Findings, prober: Prober, line: CommitLine, span: _Range
-    ) -> Findings:
+        self, findings: BisectAnswer, prober: Prober, line: CommitLine, span: _Range
+    ) -> BisectAnswer:
         """A change between the first end and its fork was made on that end's own branch."""
         fork, (start, end) = span.history.fork, span.ends
-        if not (fork and findings.boundaries) or findings.boundaries[0].after.revision != fork:
+        if not (fork and findings.boundaries) or findings.boundaries[0].new.revision != fork:
             return findings
         history = History.between(self.clone.repository, fork, start)
         # Where output is compared, the reference stays what it was.
@@ -273,14 +278,14 @@ class CommitBisect:
         )
         return _merged([replace(side, note=note), replace(findings, boundaries=findings.boundaries[1:])])
 
-    def _explained(self, findings: Findings, line: CommitLine, span: _Range) -> _Attempt:
+    def _explained(self, findings: BisectAnswer, line: CommitLine, span: _Range) -> _Attempt:
         """Say why no commit is named, and which it may be."""
         assert findings.commits
         outcomes = [probe.outcome for probe in findings.probes]
         is_judged = all(outcome.kind in EXECUTED for outcome in outcomes)
         if is_judged and line.is_whole and not span.expected:
-            return _Attempt(findings, is_judged=True, is_final=findings.exit_status == NO_BOUNDARY)
-        if is_judged and not line.is_whole and len({outcome.identity for outcome in outcomes}) < 2:
+            return _Attempt(findings, is_judged=True, is_final=findings.verdict == Verdict.NOT_FOUND)
+        if is_judged and not line.is_whole and all(same(outcomes[0], outcome) for outcome in outcomes):
             where = "under --path" if self.paths else "in Python"
             reason = f"The change, if there is one, is not {where}, or not there alone."
             candidates = self._candidates(span.history, lambda path: not line.reaches(path))
@@ -293,7 +298,7 @@ class CommitBisect:
             candidates = self._candidates(span.history, line.reaches if self.paths else lambda path: True)
         notes = replace(findings.commits, candidates=candidates)
         note = f"{findings.note}\n{reason}"
-        explained = replace(findings, note=note, exit_status=CANNOT_TELL, commits=notes)
+        explained = replace(findings, note=note, verdict=Verdict.UNKNOWN, commits=notes)
         return _Attempt(explained, is_judged, is_final=False)
 
     def _candidates(self, history: History, counts: Callable[[str], bool]) -> list[Revision]:
@@ -322,7 +327,7 @@ def _with_ran(attempt: _Attempt, sentence: str) -> _Attempt:
     return _revised(attempt, commits=replace(notes, ran=f"{notes.ran}\n{sentence}"))
 
 
-def _merged(parts: Sequence[Findings]) -> Findings:
+def _merged(parts: Sequence[BisectAnswer]) -> BisectAnswer:
     """Several searches as one answer."""
     probes = []
     offset = 0
@@ -331,13 +336,13 @@ def _merged(parts: Sequence[Findings]) -> Findings:
         offset = 1 + max((probe.position for probe in probes), default=0)
     boundaries = [boundary for part in parts for boundary in part.boundaries]
     notes = [part.commits for part in parts if part.commits]
-    return Findings(
+    return BisectAnswer(
         package=parts[0].package,
         subject=max(part.subject for part in parts),
         probes=probes,
         boundaries=boundaries,
         note="\n".join(dict.fromkeys(part.note for part in parts if part.note)),
-        exit_status=FOUND if boundaries else max(part.exit_status for part in parts),
+        verdict=Verdict.FOUND if boundaries else max(parts, key=lambda part: part.exit_status).verdict,
         seconds=sum(part.seconds for part in parts),
         commits=CommitNotes(
             ran="\n".join(dict.fromkeys(note.ran for note in notes if note.ran)),

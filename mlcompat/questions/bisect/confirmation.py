@@ -9,9 +9,11 @@ import re
 from dataclasses import replace
 
 from mlcompat.engine.line import Gap
+from mlcompat.engine.sameness import Sameness
 from mlcompat.model.outcome import EXECUTED, Outcome
 from mlcompat.questions.bisect.commit_line import BuiltLine, History
-from mlcompat.questions.bisect.commit_search import CommitSearch, is_same_result, without_versions
+from mlcompat.questions.bisect.commit_search import CommitSearch
+from mlcompat.questions.bisect.dependencies import Culpable
 from mlcompat.questions.bisect.findings import Boundary, Probe
 from mlcompat.questions.bisect.goal import Goal
 from mlcompat.questions.bisect.probes import Prober
@@ -25,12 +27,7 @@ def agree(laid: Outcome, built: Outcome, match: re.Pattern[str] | None) -> bool:
     """Whether they count as the same result."""
     if laid.kind not in EXECUTED or built.kind not in EXECUTED:
         return laid.kind not in EXECUTED and built.kind not in EXECUTED
-    if laid.value is not None and built.value is not None:
-        # Their kinds depend on which output each search took as its reference.
-        return without_versions(laid.value) == without_versions(built.value)
-    goal = Goal((), match=match)
-    state = goal.state(laid)
-    return is_same_result(laid, built) or (state is not None and state == goal.state(built))
+    return Sameness(match).agree(laid, built)
 
 
 def confirmed(
@@ -38,9 +35,11 @@ def confirmed(
 ) -> Boundary:
     """The boundary as builds show it, or with the reason why they cannot. Raises Contradicted and Flaky."""
     # One of those that were not judged, since laying alone may have kept it from being imported.
-    laid = [boundary.before, boundary.after, *boundary.untested[:1]]
+    laid = [boundary.old, boundary.new, *boundary.untested[:1]]
     revisions = [probe.revision for probe in laid if probe.revision]
-    search = CommitSearch(prober, Goal(line.steps_for(revisions), match=match), line, history, ())
+    search = CommitSearch(
+        prober, Goal(line.steps_for(revisions), sameness=Sameness(match)), line, history, ()
+    )
     prober.runner.say(f"building {revisions[0].short} and {revisions[1].short}, to confirm the boundary")
     try:
         for position, probe in enumerate(laid):
@@ -55,7 +54,7 @@ def confirmed(
         blame = search.blame(Gap(0, 1))
     finally:
         prober.journal.clear()
-    if (blame.cause == "dependency") != (boundary.blame.cause == "dependency"):
+    if (blame.cause == Culpable.DEPENDENCY) != (boundary.blame.cause == Culpable.DEPENDENCY):
         raise Contradicted("Built, the two commits show another cause.")
     culprit = boundary.culprit and replace(boundary.culprit, ran="", not_run=())
     commands = search.commands_for(*revisions[:2])

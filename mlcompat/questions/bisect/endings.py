@@ -1,4 +1,4 @@
-"""How a search ends: its exit status, and the note that says why. Nothing here runs a probe."""
+"""How a search ends: its verdict, and the note that says why. Nothing here runs a probe."""
 
 from __future__ import annotations
 
@@ -6,19 +6,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from mlcompat.engine.answer import Verdict
 from mlcompat.model.outcome import Kind, Outcome
 from mlcompat.questions.bisect.findings import Boundary, Probe
 from mlcompat.questions.bisect.goal import Goal
-
-#: Exit statuses.
-FOUND, NO_BOUNDARY, CANNOT_TELL = 0, 1, 3
 
 
 class Stop(NamedTuple):
     """How a search ends."""
 
     note: str
-    status: int
+    verdict: Verdict
 
 
 @dataclass(frozen=True)
@@ -39,30 +37,30 @@ class Ending:
         unjudged = [probe for probe in ends if not self._is_judged(probe)]
         broken = [probe for probe in unjudged if probe.outcome.kind == Kind.UNAVAILABLE]
         if unjudged and (not goal.every or len(broken) == 2):
-            return Stop(_why_not_judged(unjudged[0]), CANNOT_TELL)
+            return Stop(_why_not_judged(unjudged[0]), Verdict.UNKNOWN)
         if first.outcome.lacks and last.outcome.lacks:
-            return Stop(self._both_lack(last.outcome), CANNOT_TELL)
+            return Stop(self._both_lack(last.outcome), Verdict.UNKNOWN)
         for probe in ends:
             if probe.version == goal.good and probe.outcome.failed:
                 note = f"{probe.name} was given as good, but it fails: {probe.outcome}\nTry --from and --to."
-                return Stop(note, NO_BOUNDARY)
-        if goal.every or goal.state(first.outcome) != goal.state(last.outcome):
+                return Stop(note, Verdict.NOT_FOUND)
+        if goal.every or goal.sameness.state(first.outcome) != goal.sameness.state(last.outcome):
             return None
         note = f"No boundary: both ends {self._agreement(first.outcome)}."
         if len(goal.line) > 2:
             note += f" Many bugs come and go between two {self.noun}s: --all probes every one."
-        return Stop(note, NO_BOUNDARY)
+        return Stop(note, Verdict.NOT_FOUND)
 
     def after_the_search(self, boundaries: Sequence[Boundary]) -> Stop:
         """Once no gap can get narrower."""
         note = self._remarks(boundaries)
         if boundaries:
-            return Stop(note, FOUND)
+            return Stop(note, Verdict.FOUND)
         judged = list(filter(self._is_judged, self.probes.values()))
         if len(judged) < 2:
-            return Stop(f"Fewer than two {self.noun}s could be judged. {note}", CANNOT_TELL)
+            return Stop(f"Fewer than two {self.noun}s could be judged. {note}", Verdict.UNKNOWN)
         note = f"No boundary: every {self.noun} that was judged gives {judged[0].outcome}. {note}"
-        return Stop(note.strip(), NO_BOUNDARY)
+        return Stop(note.strip(), Verdict.NOT_FOUND)
 
     def flaky(self, name: str, outcomes: Sequence[Outcome]) -> Stop:
         """The last of the `outcomes` on the step with this name differs from the first."""
@@ -72,10 +70,10 @@ class Ending:
             f"It is flaky, so no {self.noun} is named: on {name}, run 1 "
             f"gave {first} and run {len(outcomes)} {said}.\nFix its seeds, or whatever else varies."
         )
-        return Stop(note, CANNOT_TELL)
+        return Stop(note, Verdict.UNKNOWN)
 
     def _is_judged(self, probe: Probe) -> bool:
-        return self.goal.state(probe.outcome) is not None
+        return self.goal.sameness.state(probe.outcome) is not None
 
     def _agreement(self, outcome: Outcome) -> str:
         if outcome.failed:
@@ -97,7 +95,7 @@ class Ending:
         note = ""
         if unjudged and self.goal.every:
             note = f"Not judged: {', '.join(unjudged)}."
-        if self.goal.match:
+        if self.goal.sameness.match:
             return note
         if any(probe.different for boundary in boundaries for probe in boundary.untested):
             note = (

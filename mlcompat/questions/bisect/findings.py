@@ -51,8 +51,8 @@ class CulpritCommit:
 class Boundary:
     """Two judged steps with different results, and no judged one between them."""
 
-    before: Probe
-    after: Probe
+    old: Probe
+    new: Probe
     #: The steps between them, none of which could be judged.
     untested: Sequence[Probe]
     blame: Blame
@@ -63,41 +63,18 @@ class Boundary:
     unconfirmed: str = ""
 
     @property
+    def before(self) -> str:
+        """The version or the commit on the older side."""
+        return self.old.version
+
+    @property
+    def after(self) -> str:
+        """The version or the commit on the newer side."""
+        return self.new.version
+
+    @property
     def change(self) -> str:
-        if not self.before.outcome.failed:
+        """`broke`, `fixed`, or `changed` where both sides fail."""
+        if not self.old.outcome.failed:
             return "broke"
-        return "changed" if self.after.outcome.failed else "fixed"
-
-
-@dataclass(frozen=True)
-class CommitNotes:
-    """What a search among commits says besides its boundaries."""
-
-    #: What a probe ran, in a sentence.
-    ran: str = ""
-    #: Where the search could not begin: the commits that may be the one.
-    candidates: Sequence[Revision] = ()
-    #: The search among releases that came first.
-    releases: Findings | None = None
-    #: The clone's URL on this machine, and its public one, if it has one.
-    addresses: tuple[str, str] = ("", "")
-    #: The other searches among these commits. The answer does not rest on them.
-    set_aside: Sequence[Findings] = ()
-
-
-@dataclass(frozen=True)
-class Findings:
-    """The whole answer."""
-
-    package: str
-    subject: str
-    #: In the order in which they ran.
-    probes: Sequence[Probe]
-    boundaries: Sequence[Boundary]
-    #: Why there is no boundary, or what to bear in mind.
-    note: str
-    #: 0 a boundary, 1 none, 3 could not tell.
-    exit_status: int
-    seconds: float
-    #: None for a search among releases.
-    commits: CommitNotes | None = None
+        return "changed" if self.new.outcome.failed else "fixed"

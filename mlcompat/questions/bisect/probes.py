@@ -1,69 +1,40 @@
-"""Run a subject on one target, with repeats, and keep a journal so that an interrupted search can resume."""
+"""One outcome for each target of a search, with a journal so that an interrupted search can resume."""
 
 from __future__ import annotations
 
-import json
 import re
-from dataclasses import asdict, dataclass, replace
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
+from mlcompat.engine.journal import Journal
+from mlcompat.engine.sameness import Sameness, same
+from mlcompat.engine.trials import Trials
 from mlcompat.model.outcome import MEASURABLE, Kind, Outcome
+from mlcompat.model.run import Run
+from mlcompat.model.signature import COLOUR, mask
 from mlcompat.model.targets import Target
-from mlcompat.questions.bisect.subject import Subject
-from mlcompat.runner.gpu_proof import prove_gpu
-from mlcompat.runner.runner import Runner, unavailable
+from mlcompat.questions.bisect.following import Followed
+from mlcompat.runner.runner import unavailable
 from mlcompat.support.errors import MlcompatError
-from mlcompat.support.files import digest, read_cached, write_atomically
-
-_KEPT_OUTPUT = 20_000
-
-
-class Flaky(Exception):
-    def __init__(self, target: Target, outcomes: list[Outcome]) -> None:
-        self.target, self.outcomes = target, outcomes
-
-
-class Journal:
-    """The outcomes of a search that has not ended. No later search uses those of one that has.
-
-    Nobody can know all that the user's code reads, so even these are only hints: see `Prober.recall`.
-    """
-
-    def __init__(self, folder: Path, key: str | None) -> None:
-        self._path = folder / f"{key}.json" if key else None
-        stored = read_cached(self._path) if self._path else None
-        self._entries: dict[str, Any] = stored if isinstance(stored, dict) else {}
-
-    def get(self, key: str) -> Outcome | None:
-        try:
-            return Outcome(**self._entries[key])
-        except (KeyError, TypeError):
-            return None
-
-    def put(self, key: str, outcome: Outcome) -> None:
-        if self._path:
-            self._entries[key] = asdict(replace(outcome, output=outcome.output[-_KEPT_OUTPUT:], v1=None))
-            write_atomically(self._path, json.dumps(self._entries))
-
-    def clear(self) -> None:
-        self._entries = {}
-        if self._path:
-            self._path.unlink(missing_ok=True)
+from mlcompat.support.files import digest
 
 
 @dataclass
 class Prober:
-    runner: Runner
-    subject: Subject
+    trials: Trials
+    subject: Followed
     package: str
     repeat: int = 1
     #: What a run prints is part of its result.
     compare_output: bool = False
+    #: From `--match`.
+    match: re.Pattern[str] | None = None
 
     def __post_init__(self) -> None:
+        self.runner, self.subject.gpu_package = self.trials.runner, self.package
         settings, stamp = self.runner.settings, self.subject.stamp
-        key = stamp and digest(stamp, self.repeat, self.compare_output, settings.timeout)
+        # A search among commits has a journal of its own, since the one among releases clears its own.
+        key = stamp and digest(stamp, self.repeat, self.compare_output, settings.timeout, type(self).__name__)
         self.journal = Journal(settings.cache / "verdicts", key)
 
     def is_cheap(self, target: Target) -> bool:
@@ -81,41 +52,51 @@ class Prober:
 
     def run(self, target: Target, *, at_least: int = 1) -> Outcome:
         """Raises Flaky where the repeats disagree."""
-        try:
-            if obstacle := prove_gpu(self.runner, target, self.package).obstacle:
-                return obstacle
-            outcome = self._repeated(target, max(self.repeat, at_least))
-            if outcome.kind != Kind.PASS and self.runner.finds_damage([target]):
-                outcome = self._repeated(target, max(self.repeat, at_least))
-            if outcome.kind in MEASURABLE:
-                self.journal.put(self._key(target), outcome)
-        except MlcompatError as error:
-            return unavailable(error)
-        finally:
-            self.runner.release_workers()
+        outcome = self._measure(target, max(self.repeat, at_least))
+        if outcome.kind in MEASURABLE:
+            self.journal.put(self._key(target), outcome)
         return outcome
+
+    def _measure(self, target: Target, times: int) -> Outcome:
+        subject = self.subject
+
+        def read(run: Run) -> Outcome:
+            outcome = subject.outcome_in(run)
+            return outcome if self.compare_output else replace(outcome, value=None)
+
+        return self.trials.steady(subject, target, times, read, Sameness(self.match), holding=subject.only)
 
     def _key(self, target: Target) -> str:
         return digest(str(target), self.runner.facts(target), target.cuda, self.runner.settings.full_install)
 
-    def _repeated(self, target: Target, times: int) -> Outcome:
-        version, outcomes = str(target.version_of(self.package)), list[Outcome]()
-        for _ in range(times):
-            outcome = self.subject.run(target, self.runner)
-            if outcome.kind == Kind.UNAVAILABLE:
-                return outcome
-            printed = _without(version, outcome.value) if self.compare_output else None
-            outcomes.append(replace(outcome, signature=_without(version, outcome.signature), value=printed))
-            if (outcomes[-1].identity, printed) != (outcomes[0].identity, outcomes[0].value):
-                raise Flaky(target, outcomes)
-        return outcomes[0]
 
+class CommitProber(Prober):
+    """A commit that cannot be imported says nothing about the failure that is sought."""
 
-def _without(version: str, text: str | None) -> str | None:
-    """Otherwise a message that names the release would differ on each.
+    def __init__(self, prober: Prober, module: str, is_sought: Callable[[Outcome], bool]) -> None:
+        """A failure that `is_sought` counts in any case, since the bug may be in the import."""
+        super().__init__(
+            prober.trials, prober.subject, prober.package, prober.repeat, prober.compare_output, prober.match
+        )
+        self._module, self._is_sought = module, is_sought
+        #: Errors and failed checks that were seen after a good import, and so need no second look.
+        self._past_import: list[Outcome] = []
 
-    A short version could be any number.
-    """
-    if text is None or version.count(".") < 2:
-        return text
-    return re.sub(rf"(?<![\d.]){re.escape(version)}(\+\w+)?(?!\.?\d)", "<version>", text)
+    def _measure(self, target: Target, times: int) -> Outcome:
+        outcome = super()._measure(target, times)
+        if not outcome.failed or self._is_sought(outcome) or any(same(outcome, o) for o in self._past_import):
+            return outcome
+        try:
+            with self.runner.scratch() as folder:
+                ended = self.runner.command(target, ["python", "-c", f"import {self._module}"], folder=folder)
+        except MlcompatError as error:
+            return unavailable(error)
+        finally:
+            self.runner.release_workers()
+        if ended.status != 0:
+            lines = COLOUR.sub("", ended.stderr).strip().splitlines() or ["it crashed or hung"]
+            detail = f"{self._module} cannot be imported: {mask(lines[-1], ended.around)[:300]}"
+            return replace(ended.outcome(Kind.UNAVAILABLE, detail=detail), seconds=outcome.seconds)
+        if outcome.kind in (Kind.ERROR, Kind.WRONG) and not outcome.is_vague:
+            self._past_import.append(outcome)
+        return outcome

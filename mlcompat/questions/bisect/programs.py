@@ -14,10 +14,11 @@ from mlcompat.envs.environment import BOOT
 from mlcompat.envs.projects import layout
 from mlcompat.envs.projects.scripts import inline_metadata
 from mlcompat.model.outcome import Kind, Outcome
+from mlcompat.model.run import WHOLE_RUN, Run
 from mlcompat.model.signature import COLOUR, mask
 from mlcompat.model.targets import Target
-from mlcompat.questions.bisect.subject import Subject
-from mlcompat.questions.bisect.workplace import Needs, Workplace
+from mlcompat.questions.bisect.following import Followed
+from mlcompat.questions.bisect.needs import Needs, Setup
 from mlcompat.runner.imports import ImportWatch
 from mlcompat.runner.replies import Ended, Wording, abnormal_end, killed, reply_outcome, stand_in_reason
 from mlcompat.runner.runner import Runner
@@ -41,7 +42,7 @@ def _project_for(scripts: Sequence[Path], needs: Needs) -> Path | None:
     return None
 
 
-class Command(Subject):
+class Command(Followed):
     """Speaks as for `git bisect run`: 0 is good, 125 is skip, anything else is bad."""
 
     #: A specifier that limits the choice of Python.
@@ -53,14 +54,12 @@ class Command(Subject):
             needs = replace(needs, words=[*needs.words, "pytest"])
         named = [Path(word).resolve() for word in arguments if word.endswith(".py") and Path(word).is_file()]
         project = _project_for([script] if script else named, needs)
-        self.place = Workplace(runner, needs, project, script, arguments)
+        self.place = Setup(runner, needs, project, script, arguments)
+        self.workplace = self.place.copy
         self.stamp = self.place.stamp and digest(self.place.stamp, script)
 
     def equip(self, target: Target) -> Target:
         return replace(self.place.additions.to(target), python=self.python or target.python)
-
-    def warnings(self) -> list[str]:
-        return self.place.warnings()
 
     def _command(self, report: Path) -> list[str]:
         return [self.place.copy.word(word) for word in self.arguments]
@@ -82,17 +81,18 @@ class Command(Subject):
             *self._as_typed(),
         ]
 
-    def run(self, target: Target, runner: Runner) -> Outcome:
+    def run(self, target: Target, runner: Runner, only: Sequence[str] | None) -> Run:
         place = self.place
-        with place.probing(target) as environment, runner.scratch() as private:
+        with runner.environments.open(target) as environment, runner.scratch() as private:
             watch = ImportWatch(target, environment, place.folder, private / "imports")
             command = self._command(private / "report")
             ended = runner.command(target, command, folder=place.folder, variables=watch.variables)
             ended = replace(ended, around=replace(ended.around, work=(*ended.around.work, str(place.root))))
-            place.note_shadows(watch.shadows())
-            if reason := watch.strangers() or self._not_judged(ended):
-                return ended.outcome(Kind.UNAVAILABLE, detail=reason)
-            return abnormal_end(ended, "the script") or self._outcome(ended, private / "report")
+            if reason := self._not_judged(ended):
+                outcome = ended.outcome(Kind.UNAVAILABLE, detail=reason)
+            else:
+                outcome = abnormal_end(ended, "the script") or self._outcome(ended, private / "report")
+            return Run({WHOLE_RUN: outcome}, shadows=watch.shadows(), strangers=watch.strangers())
 
     def _not_judged(self, ended: Ended) -> str:
         for message in ended.messages():

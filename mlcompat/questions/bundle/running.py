@@ -19,7 +19,7 @@ from mlcompat.output.places import RESULTS, Backup, Output
 from mlcompat.output.report.content import compose
 from mlcompat.output.report.merge import merge
 from mlcompat.runner.devices import has_gpu, require_gpu
-from mlcompat.support.errors import MlcompatError, UsageError
+from mlcompat.support.errors import MlcompatError, Status, UsageError
 from mlcompat.support.files import write_atomically
 from mlcompat.support.progress import say
 
@@ -30,6 +30,7 @@ _STAGES = (
     ("cuda", "conformance"),
     ("cpu", ""),
 )
+#: pytest's exit statuses.
 _INTERRUPTED, _WRONG_USE, _CANNOT_TELL = 2, 4, 3
 
 
@@ -79,7 +80,7 @@ def main(folder: str, arguments: Sequence[str]) -> int:
     else:
         say(f"Stopped with {report.scope}. Run it again to go on.")
     say(f"Take {results} back, and run: mlcompat record --results {results.name}")
-    return report.exit_status if finished else report.exit_status or _CANNOT_TELL
+    return report.exit_status if finished else report.exit_status or Status.UNKNOWN
 
 
 def _keep_what_was_judged(results: Path) -> None:
@@ -100,24 +101,14 @@ def _run_stages(folder: Path, results: Path, options: argparse.Namespace, backup
     variables = {name: value for name, value in os.environ.items() if name not in PYTEST_SETTINGS}
     variables |= {"MLCOMPAT_CACHE": str(folder / "cache"), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
     # Through sys.path and not PYTHONPATH, which the target would inherit.
-    start = f"import sys; sys.path.insert(0, {str(folder / 'lib')!r}); import mlcompat.__main__"
+    start = f"import sys; sys.path.insert(0, {str(folder / 'lib')!r}); "
+    start += "from mlcompat.questions.run import run_pytest; sys.exit(run_pytest(sys.argv[1:]))"
     stages = [stage for stage in _STAGES if options.device in (None, stage[0])]
     for number, (device, keywords) in enumerate(stages):
         if time.time() >= deadline:
             return False
         chosen = " and ".join(f"({part})" for part in (keywords, options.k) if part)
-        command = [
-            sys.executable,
-            "-c",
-            start,
-            "run",
-            "-q",
-            "-p",
-            "xdist.plugin",
-            f"-n{options.n}",
-            "-k",
-            chosen,
-        ]
+        command = [sys.executable, "-c", start, "-q", "-p", "xdist.plugin", f"-n{options.n}", "-k", chosen]
         command += [f"--target={target}", f"--device={device}"]
         command += [f"--mlcompat-resume={results}", f"--mlcompat-until={deadline}"]
         status = subprocess.call(command, cwd=folder, env=variables)

@@ -13,7 +13,7 @@ from mlcompat.model.targets import Target
 from mlcompat.questions.check.compare import Reading
 from mlcompat.questions.check.feeds import Feeds
 from mlcompat.questions.check.findings import Finding, Item, Type
-from mlcompat.questions.check.workspace import Step, Workspace
+from mlcompat.questions.check.workspace import LoadStep, Workspace
 from mlcompat.questions.explain.matching import explain_text
 
 #: Two runs cannot show all that is random in a model. So before a release is blamed for other outputs, or
@@ -25,7 +25,7 @@ class Baseline:
     def __init__(self, workspace: Workspace, target: Target) -> None:
         self.workspace, self.target = workspace, target
         #: Two or more runs of each step that passed. The first has seed 1, the second seed 2, and so on.
-        self.readings: dict[Step, list[Reading]] = {}
+        self.readings: dict[LoadStep, list[Reading]] = {}
         self.findings: list[Finding] = []
 
     @cached_property
@@ -33,13 +33,13 @@ class Baseline:
         runner = self.workspace.runner
         return all_cases(runner.settings, warn=runner.say)
 
-    def _run(self, step: Step, seed: int = 1) -> Outcome:
+    def _run(self, step: LoadStep, seed: int = 1) -> Outcome:
         return self.workspace.run(step, self.target, seed=seed)
 
-    def _announce(self, step: Step, how_often: str = "twice") -> None:
+    def _announce(self, step: LoadStep, how_often: str = "twice") -> None:
         self.workspace.runner.say(f"{self.target}: {step.action}, {how_often}")
 
-    def ask(self, step: Step) -> Reading | None:
+    def ask(self, step: LoadStep) -> Reading | None:
         """Run a step for its facts alone."""
         outcome = self._run(step)
         if outcome.kind == Kind.PASS:
@@ -47,7 +47,7 @@ class Baseline:
         self._failed(step, outcome)
         return None
 
-    def take(self, step: Step, first: Reading | None = None) -> Reading | None:
+    def take(self, step: LoadStep, first: Reading | None = None) -> Reading | None:
         """Run a step twice, and keep it for the other target. `first` is a run that was made before."""
         if first is None:
             self._announce(step)
@@ -61,15 +61,15 @@ class Baseline:
         self.readings[step] = runs
         return runs[0]
 
-    def refine(self, step: Step, options: Mapping[str, Any]) -> Step:
+    def refine(self, step: LoadStep, options: Mapping[str, Any]) -> LoadStep:
         """Give a kept step options that hold the other target to what the baseline chose."""
         refined = replace(step, options={**step.options, **options})
         self.readings[refined] = self.readings.pop(step)
         return refined
 
-    def take_run(self, step: Step, choices: Iterable[Feeds], advice: str = "") -> Step | None:
+    def take_run(self, step: LoadStep, choices: Iterable[Feeds], advice: str = "") -> LoadStep | None:
         """Keep a step that runs the model on what it accepts of the first choice that it accepts any of."""
-        tried: list[Step] = []
+        tried: list[LoadStep] = []
         for feeds in choices:
             if not feeds.by_label:
                 continue
@@ -92,7 +92,7 @@ class Baseline:
             self.findings.append(Finding("blocked", "outputs", "outputs were not compared", (advice,)))
         return None
 
-    def _try(self, step: Step, feeds: Mapping[str, Any]) -> tuple[Outcome, dict[str, str]]:
+    def _try(self, step: LoadStep, feeds: Mapping[str, Any]) -> tuple[Outcome, dict[str, str]]:
         """A run on all the feeds, and why the model refuses each one that it does."""
         outcome = self._run(step.running(feeds, trying=True))
         if outcome.kind == Kind.PASS:
@@ -115,7 +115,7 @@ class Baseline:
                 if finding not in self.findings:
                     self.findings.append(finding)
 
-    def repeat(self, step: Step) -> Finding | None:
+    def repeat(self, step: LoadStep) -> Finding | None:
         """Run a kept step until it has all its runs. Returns a finding if one of them fails."""
         runs = self.readings[step]
         if len(runs) < BASELINE_RUNS:
@@ -128,7 +128,7 @@ class Baseline:
             runs.append(outcome.value)
         return None
 
-    def _failed(self, step: Step, outcome: Outcome, advice: str = "") -> None:
+    def _failed(self, step: LoadStep, outcome: Outcome, advice: str = "") -> None:
         if step.loader.optional and outcome.failed and outcome.kind != Kind.TIMEOUT:
             title = f"{step.action} fails on the baseline too, so that was not compared"
             self.findings.append(Finding("note", step.part, title, (str(outcome),)))
@@ -136,7 +136,7 @@ class Baseline:
         found = self.failure("blocked", step, f"{step.action} fails on the baseline, {self.target}", outcome)
         self.findings.append(replace(found, details=(*found.details, advice)) if advice else found)
 
-    def failure(self, type: Type, step: Step, title: str, outcome: Outcome) -> Finding:
+    def failure(self, type: Type, step: LoadStep, title: str, outcome: Outcome) -> Finding:
         """The finding for a step that did not pass on some target, with the known failures that match."""
         if outcome.kind == Kind.UNAVAILABLE:
             reason = tuple(outcome.detail.splitlines())

@@ -2,23 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import copy
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from mlcompat.adapters.formats.declared import DeclaredModel
+from mlcompat.engine.answer import Verdict
+from mlcompat.engine.subject import Subject
+from mlcompat.engine.trials import Trials
 from mlcompat.model.outcome import Kind
-from mlcompat.questions.bisect import render as bisect_render
+from mlcompat.model.run import Run
+from mlcompat.model.targets import Target
+from mlcompat.output.text import as_text
 from mlcompat.questions.check import boundary, coverage, layers
 from mlcompat.questions.check.accepting import Acceptance
+from mlcompat.questions.check.answer import CheckAnswer
 from mlcompat.questions.check.baseline import Baseline
-from mlcompat.questions.check.findings import Finding, Report
+from mlcompat.questions.check.findings import Finding
 from mlcompat.questions.check.forms import OtherForm
 from mlcompat.questions.check.judging import Candidate, Judge, Judgement
 from mlcompat.questions.check.plans import Plan, unusable_samples
 from mlcompat.questions.check.preparing import Prepared, Provided, Side
 from mlcompat.questions.check.tensors import OUTPUT_TOLERANCE
-from mlcompat.questions.check.workspace import Step, Workspace
-from mlcompat.runner.gpu_proof import prove_gpu
+from mlcompat.questions.check.workspace import LoadStep, Workspace
 from mlcompat.runner.runner import Runner
 from mlcompat.support.errors import MlcompatError, UsageError
 
@@ -36,7 +42,7 @@ def refusals(prepared: Prepared, provided: Provided) -> dict[str, str]:
     return reasons
 
 
-def complete(prepared: Prepared, provided: Provided, runner: Runner) -> Report:
+def complete(prepared: Prepared, provided: Provided, runner: Runner) -> CheckAnswer:
     """Raises for wrong use that shows only once the model is loaded."""
     report = prepared.report
     if prepared.sides is None:
@@ -45,27 +51,47 @@ def complete(prepared: Prepared, provided: Provided, runner: Runner) -> Report:
         # Samples that were passed over in silence would look checked.
         raise UsageError(reason)
     runner.environments.announce([side.target for side in prepared.sides])
+    trials = Trials(runner)
     for side in prepared.sides:
-        if obstacle := _obstacle(side, runner):
+        if obstacle := _obstacle(side, trials):
             title = f"{side.target} is not available"
             report.findings.append(Finding("blocked", "targets", title, tuple(obstacle.splitlines())))
             return report
-    old, new = prepared.sides
-    trust = prepared.check.trust
-    with runner.scratch() as folder, runner.scratch() as other_folder:
-        workspace = Workspace(old.equipment, runner, folder, trust=trust)
-        comparing = _Comparing(prepared, provided, Baseline(workspace, old.target))
-        if prepared.check.against:
-            comparing.two_forms(Workspace(new.equipment, runner, other_folder, trust=trust), new)
-        else:
-            comparing.two_releases(new)
-    return report
+    trials.run_or_raise(_BothSides(prepared, provided), prepared.sides[1].target)
+    return prepared.report
 
 
-def _obstacle(side: Side, runner: Runner) -> str:
+class _BothSides(Subject):
+    """The whole comparison, since a damaged environment on either side would look like a difference."""
+
+    #: Each side has been asked already.
+    gpu_package = None
+
+    def __init__(self, prepared: Prepared, provided: Provided) -> None:
+        assert prepared.sides
+        self._prepared, self._provided, self._sides = prepared, provided, prepared.sides
+        self._of_the_files = prepared.report
+
+    def targets(self, target: Target) -> Sequence[Target]:
+        return [side.target for side in self._sides]
+
+    def run(self, target: Target, runner: Runner, only: Sequence[str] | None) -> Run:
+        prepared, (old, new) = self._prepared, self._sides
+        prepared.report, trust = copy.deepcopy(self._of_the_files), prepared.check.trust
+        with runner.scratch() as folder, runner.scratch() as other_folder:
+            workspace = Workspace(old.equipment, runner, folder, trust=trust)
+            comparing = _Comparing(prepared, self._provided, Baseline(workspace, old.target))
+            if prepared.check.against:
+                comparing.two_forms(Workspace(new.equipment, runner, other_folder, trust=trust), new)
+            else:
+                comparing.two_releases(new)
+        return Run.of(prepared.report.outcome)
+
+
+def _obstacle(side: Side, trials: Trials) -> str:
     """Why a target cannot be used, if it cannot."""
     try:
-        runner.environments.open(side.target).close()
+        trials.runner.environments.open(side.target).close()
     except UsageError:
         raise
     except MlcompatError as error:
@@ -76,7 +102,7 @@ def _obstacle(side: Side, runner: Runner) -> str:
     # An onnxruntime session tells by itself whether it is on the GPU.
     if "onnxruntime" in frameworks:
         return ""
-    obstacle = prove_gpu(runner, side.target, frameworks[-1]).obstacle
+    obstacle = trials.gpu_obstacle(side.target, frameworks[-1])
     return obstacle.detail if obstacle else ""
 
 
@@ -88,7 +114,7 @@ class _Comparing:
         tolerance = replace(OUTPUT_TOLERANCE, rtol=self._check.rtol, atol=self._check.atol)
         self._judge = Judge(baseline, tolerance, self._acceptance)
         #: The step that gave each finding.
-        self._steps: dict[Finding, Step] = {}
+        self._steps: dict[Finding, LoadStep] = {}
         self._report.basis.device = self._check.device
         self._report.basis.files = coverage.files_of(
             baseline.workspace.model, own_loader=bool(self._check.loader)
@@ -101,11 +127,11 @@ class _Comparing:
         self._add(baseline.findings)
         self._add(coverage.unread_files(workspace.model, own_loader=bool(self._check.loader)))
         candidate = Candidate(workspace, new.target, coverage.differing_packages(baseline.target, new.target))
-        passed: set[Step | None] = {None}
+        passed: set[LoadStep | None] = {None}
         for step in baseline.readings:
             if step.after in passed and self._hold(step, candidate).outcome.kind == Kind.PASS:
                 passed.add(step)
-        if candidate.unused and report.verdict == "same":
+        if candidate.unused and report.verdict == Verdict.SAME:
             report.findings.append(coverage.unused_libraries(candidate.unused))
         self._finish()
         if self._check.bisect:
@@ -125,7 +151,7 @@ class _Comparing:
     def _add(self, findings: list[Finding]) -> None:
         self._report.findings += [part for found in findings for part in self._acceptance.applied_to(found)]
 
-    def _hold(self, step: Step, candidate: Candidate, its_loader: str = "") -> Judgement:
+    def _hold(self, step: LoadStep, candidate: Candidate, its_loader: str = "") -> Judgement:
         """Judge one of the baseline's steps, and put the result into the report."""
         report = self._report
         candidate.workspace.runner.say(f"{candidate.target}: {step.action}")
@@ -158,20 +184,20 @@ class _Comparing:
 
     def _finish(self) -> None:
         report = self._report
-        if report.verdict == "same" and self._samples.inputs and not report.basis.inputs:
+        if report.verdict == Verdict.SAME and self._samples.inputs and not report.basis.inputs:
             report.findings.append(Finding("blocked", "outputs", "the model was not run on --inputs"))
-        if report.verdict == "unknown" and not report.has("blocked"):
+        if report.verdict == Verdict.UNKNOWN and not report.has("blocked"):
             report.findings.append(Finding("blocked", "weights", "it holds nothing that can be compared"))
         report.findings += self._acceptance.unused()
 
     def _bisect(self, new: Side) -> None:
         report = self._report
-        if report.verdict not in ("fails", "differs"):
+        if report.verdict not in (Verdict.FAILS, Verdict.DIFFERS):
             self._baseline.workspace.runner.say(
                 "No failure or difference was found, so there is nothing to bisect."
             )
             return
         sought = report.ranked()[0]
         found = boundary.find_boundary(self._judge, new.target, self._steps[sought], sought)
-        report.bisect = {"finding": sought.title, **bisect_render.as_json(found)}
-        report.bisect_text = f"The search for: {sought.title}\n{bisect_render.as_text(found)}"
+        report.bisect = {"finding": sought.title, **found.to_json()}
+        report.bisect_text = f"The search for: {sought.title}\n{as_text(found)}"

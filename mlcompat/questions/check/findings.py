@@ -1,13 +1,13 @@
-"""What a check found, what that rests on, and the verdict that follows."""
+"""What a check found, and what that rests on."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
-from typing import Any, Literal, NamedTuple, get_args
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
 
-from mlcompat.adapters.formats.base import HubCommit, some
+from mlcompat.adapters.formats.base import some
 
 #: The gravest first.
 Type = Literal["failure", "difference", "damage", "blocked", "defect", "accepted", "noise", "note"]
@@ -84,68 +84,3 @@ class Basis:
             self.inputs.setdefault(label, shapes)
         for library, version in facts["libraries"].items():
             self.libraries.setdefault(library, ["", ""])[side] = version
-
-
-@dataclass
-class Report:
-    """The result of one model's check."""
-
-    path: str
-    #: "" where the path could not be read as a model.
-    kind: str
-    #: None where only the files were looked at.
-    targets: tuple[str, str] | None = None
-    findings: list[Finding] = field(default_factory=list)
-    #: How many items of each part were compared and are the same.
-    same: dict[str, int] = field(default_factory=dict)
-    #: The result of `--bisect`, as `bisect --json` gives it and as text.
-    bisect: dict[str, Any] | None = None
-    bisect_text: str = ""
-    basis: Basis = field(default_factory=Basis)
-    #: With `--against`, the form that ran on the baseline and the one that was held to it.
-    forms: tuple[str, str] | None = None
-    #: For each model that came from the Hugging Face Hub, an adapter's base included.
-    hub: list[HubCommit] = field(default_factory=list)
-
-    def has(self, *types: Type) -> bool:
-        return any(finding.type in types for finding in self.findings)
-
-    @property
-    def verdict(self) -> str:
-        if self.targets is None:
-            return "fails" if self.has("damage", "defect") else "unknown"
-        if self.has("failure"):
-            return "fails"
-        if self.has("difference"):
-            return "differs"
-        if self.has("damage", "blocked"):
-            return "unknown"
-        return "same" if any(self.same.values()) or self.has("accepted") else "unknown"
-
-    @property
-    def exit_status(self) -> int:
-        if self.verdict == "unknown":
-            # Sound files are all that a check with no targets asks for.
-            return 3 if self.targets or self.has("blocked") else 0
-        return 0 if self.verdict == "same" else 1
-
-    def ranked(self) -> list[Finding]:
-        """The findings, the gravest first."""
-        return sorted(self.findings, key=lambda finding: get_args(Type).index(finding.type))
-
-    def as_json(self) -> dict[str, Any]:
-        before, after = self.targets or (None, None)
-        return {
-            "schema": 1,
-            "path": self.path,
-            "kind": self.kind,
-            "from": before,
-            "to": after,
-            "verdict": self.verdict,
-            "same": self.same,
-            "findings": [finding.as_json() for finding in self.ranked()],
-            "bisect": self.bisect,
-            "used": asdict(self.basis),
-            "forms": self.forms,
-            "hub": [asdict(commit) for commit in self.hub],
-        }

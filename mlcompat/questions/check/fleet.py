@@ -2,47 +2,75 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from mlcompat.adapters.formats import recognition
+from mlcompat.engine.answer import Listed, Section, Summary, Verdict
 from mlcompat.model.targets import Target, tools_of
 from mlcompat.questions.check import hub
+from mlcompat.questions.check.answer import CheckAnswer, commit_sentence
 from mlcompat.questions.check.comparing import complete, refusals
 from mlcompat.questions.check.equipment import packages_of
-from mlcompat.questions.check.findings import Finding, Report
+from mlcompat.questions.check.findings import Finding
 from mlcompat.questions.check.options import Check
 from mlcompat.questions.check.preparing import Prepared, Provided, prepare, read_provided
-from mlcompat.questions.check.render import one_line
 from mlcompat.questions.check.run import runner_on_demand
 from mlcompat.support import progress
 from mlcompat.support.errors import MlcompatError, UsageError
 from mlcompat.support.secrets import without_secrets
 from mlcompat.support.settings import Settings
+from mlcompat.support.wording import one_line
 
 #: The gravest first.
-VERDICTS = ("fails", "differs", "unknown", "same")
+_ORDER = (Verdict.FAILS, Verdict.DIFFERS, Verdict.UNKNOWN, Verdict.SAME, Verdict.NO_FAULT)
 
 
 @dataclass(frozen=True)
-class Fleet:
-    """The reports of one or more models, in the order of their paths."""
+class Fleet(Summary):
+    """The answers for several models."""
 
-    reports: Sequence[Report]
+    title = "mlcompat check"
+    columns = ("Verdict", "Model", "Kind", "Gravest finding")
+
+    #: In the order of their paths.
+    models: Sequence[CheckAnswer]
 
     @property
-    def verdict(self) -> str:
-        return min((report.verdict for report in self.reports), key=VERDICTS.index)
+    def verdict(self) -> Verdict:
+        """The gravest of its models' verdicts."""
+        return min((model.verdict for model in self.models), key=_ORDER.index)
 
     @property
     def exit_status(self) -> int:
-        statuses = {report.exit_status for report in self.reports}
-        return 1 if 1 in statuses else max(statuses)
+        return int(self.listed()[0].verdict.exit_status)
 
-    def as_json(self) -> dict[str, Any]:
-        return {"schema": 1, "verdict": self.verdict, "models": [report.as_json() for report in self.reports]}
+    @property
+    def headline(self) -> str:
+        counts = Counter(entry.verdict for entry in self.listed())
+        targets = self.models[0].targets
+        scope = f"from {targets[0]} to {targets[1]}" if targets else "by their files alone"
+        found = ", ".join(f"{count} {verdict}" for verdict, count in counts.items())
+        return f"{len(self.models)} model{'s' * (len(self.models) > 1)} checked {scope}: {found}."
+
+    def listed(self) -> list[Listed]:
+        entries = []
+        for model in self.models:
+            grave = (finding.title for finding in model.ranked() if finding.type not in ("noise", "note"))
+            entries.append(Listed(model.standing, model.path, model.kind, next(grave, ""), model))
+        return sorted(entries, key=lambda entry: _ORDER.index(entry.verdict))
+
+    def sections(self) -> Iterable[Section]:
+        commits = [
+            commit_sentence(commit) for model in self.models if not model.exit_status for commit in model.hub
+        ]
+        return [Section("", list(dict.fromkeys(commits))), *super().sections()]
+
+    def _json(self) -> dict[str, Any]:
+        return {"schema": 1, "verdict": self.verdict, "models": [model.to_json() for model in self.models]}
 
 
 def run_fleet(
@@ -66,7 +94,7 @@ def run_fleet(
             try:
                 models.append(prepare(own, targets, runner))
             except MlcompatError as error:
-                models.append(Prepared(own, _not_checked(Report(path, "", _labels(targets)), error)))
+                models.append(Prepared(own, _not_checked(CheckAnswer(path, "", _labels(targets)), error)))
         waiting = [model for model in models if model.sides]
         _refuse_unused(check, models, provided)
         # Models that share their environments come in a row, so that each worker starts once.
@@ -103,7 +131,7 @@ def _is_adapter(path: str) -> bool:
     return Path(path).expanduser().joinpath("adapter_config.json").exists()
 
 
-def _not_checked(report: Report, error: MlcompatError) -> Report:
+def _not_checked(report: CheckAnswer, error: MlcompatError) -> CheckAnswer:
     reason = tuple(without_secrets(str(error)).splitlines())
     report.findings.append(Finding("blocked", "files", "it could not be checked", reason))
     return report

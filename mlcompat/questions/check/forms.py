@@ -20,7 +20,7 @@ from mlcompat.questions.check.judging import Candidate
 from mlcompat.questions.check.plans import GIVE_INPUTS
 from mlcompat.questions.check.samples import Samples
 from mlcompat.questions.check.tensors import Tensor
-from mlcompat.questions.check.workspace import Step, Workspace
+from mlcompat.questions.check.workspace import LoadStep, Workspace
 from mlcompat.support.errors import UsageError
 
 _ONE_ROW = "a batch of one"
@@ -48,16 +48,16 @@ class OtherForm(Candidate):
         self._baseline, self.label = baseline, label
         self.loader = _main_loader(workspace, target)
 
-    def run(self, step: Step, seed: int = 1) -> Outcome:
+    def run(self, step: LoadStep, seed: int = 1) -> Outcome:
         outcome = super().run(replace(step, loader=self.loader, options={}), seed)
         if outcome.kind == Kind.PASS and step in self._baseline.readings:
             return replace(outcome, value=_renamed(outcome.value, self._baseline.readings[step][0]))
         return outcome
 
-    def prepare(self, given: Samples) -> Step | None:
+    def prepare(self, given: Samples) -> LoadStep | None:
         """Run the baseline on inputs that suit both forms. Returns that step."""
         baseline = self._baseline
-        source = Step(_main_loader(baseline.workspace, baseline.target))
+        source = LoadStep(_main_loader(baseline.workspace, baseline.target))
         source_facts: Mapping[str, Any] = {"inputs": source.loader.inputs}
         if not source.loader.only_runs:
             if not (reading := baseline.ask(source)):
@@ -79,7 +79,7 @@ class OtherForm(Candidate):
         return baseline.take_run(source, choices, "" if given.inputs else GIVE_INPUTS)
 
     def _choices(
-        self, source: Step, source_facts: Mapping[str, Any], facts: Mapping[str, Any], given: Samples
+        self, source: LoadStep, source_facts: Mapping[str, Any], facts: Mapping[str, Any], given: Samples
     ) -> Iterator[feeds.Feeds]:
         if given.inputs:
             yield from feeds.choices(source_facts, given, loosely=True)
@@ -98,7 +98,7 @@ class OtherForm(Candidate):
             yield feeds.Feeds({label: [feed] for label, feed in choice.by_label.items()})
         yield from feeds.choices({"free_axes": [], **source_facts}, given)
 
-    def _add_one_row(self, source: Step, choice: feeds.Feeds) -> None:
+    def _add_one_row(self, source: LoadStep, choice: feeds.Feeds) -> None:
         """An export may declare another batch than it was made for. Try one row, if it takes that."""
         if len(choice.by_label) != 1:
             return

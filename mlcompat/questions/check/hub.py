@@ -20,10 +20,10 @@ from mlcompat.model.targets import Target
 from mlcompat.questions.check.equipment import packages_of
 from mlcompat.questions.check.findings import Finding
 from mlcompat.questions.check.hub_cache import COMMIT, CachedRepository, Listing, cache_root
-from mlcompat.questions.check.render import one_line
 from mlcompat.runner.runner import Runner
 from mlcompat.support.errors import MlcompatError, UsageError
 from mlcompat.support.secrets import without_secrets
+from mlcompat.support.wording import one_line
 
 _DOWNLOAD_SECONDS = 4 * 3600
 #: A repository, perhaps one of its ONNX files, and perhaps a revision.

@@ -12,7 +12,7 @@ from mlcompat.questions.check.accepting import Acceptance
 from mlcompat.questions.check.baseline import Baseline
 from mlcompat.questions.check.compare import Comparison
 from mlcompat.questions.check.findings import Finding, Type
-from mlcompat.questions.check.workspace import Step, Workspace
+from mlcompat.questions.check.workspace import LoadStep, Workspace
 
 #: Other outputs are a difference only if each of this many runs shows them.
 TARGET_RUNS = 3
@@ -28,7 +28,7 @@ class Candidate:
         #: Packages of which no step has used any so far. It is emptied once one has.
         self.unused = list(watched)
 
-    def run(self, step: Step, seed: int = 1) -> Outcome:
+    def run(self, step: LoadStep, seed: int = 1) -> Outcome:
         outcome = self.workspace.run(step, self.target, seed=seed, watched=self.unused)
         if outcome.kind == Kind.PASS:
             facts = outcome.value.facts
@@ -64,7 +64,7 @@ class Judge:
         self.label = str(baseline.target)
         self._said: set[object] = set()
 
-    def judge(self, step: Step, candidate: Candidate) -> Judgement:
+    def judge(self, step: LoadStep, candidate: Candidate) -> Judgement:
         """The candidate gets the baseline's seeds, so that a release gives the same seeded noise twice."""
         judgement = self._compare(step, candidate, candidate.run(step))
         if step.task == "run" and judgement.has("difference", "noise"):
@@ -88,7 +88,7 @@ class Judge:
         judgement.findings = findings
         return judgement
 
-    def _beyond_noise(self, step: Step, candidate: Candidate, outcome: Outcome) -> Judgement:
+    def _beyond_noise(self, step: LoadStep, candidate: Candidate, outcome: Outcome) -> Judgement:
         if blocked := self.baseline.repeat(step):
             return Judgement(outcome, [blocked])
         judgement = self._compare(step, candidate, outcome)
@@ -103,7 +103,7 @@ class Judge:
         judgement.keep_only(confirmed)
         return judgement
 
-    def _compare(self, step: Step, candidate: Candidate, outcome: Outcome) -> Judgement:
+    def _compare(self, step: LoadStep, candidate: Candidate, outcome: Outcome) -> Judgement:
         if outcome.kind != Kind.PASS:
             return Judgement(
                 outcome, [self.baseline.failure("failure", step, f"{step.action} fails", outcome)]
@@ -113,7 +113,7 @@ class Judge:
         comparison.add(self.baseline.readings[step], outcome.value)
         return Judgement(outcome, comparison.findings(), comparison.same)
 
-    def _is_slow_against_fast(self, step: Step, outcome: Outcome) -> bool:
+    def _is_slow_against_fast(self, step: LoadStep, outcome: Outcome) -> bool:
         """Version 5 mostly ignores use_fast=False, and the two kinds differ within any one release."""
         old, new = self.baseline.readings[step][0].facts, outcome.value.facts
         return step.loader.optional and old.get("is_fast") != new.get("is_fast")

@@ -11,12 +11,12 @@ from mlcompat.questions.check.compare import Reading
 from mlcompat.questions.check.findings import Finding
 from mlcompat.questions.check.judging import Candidate, Judge
 from mlcompat.questions.check.tensors import Tensor, distance
-from mlcompat.questions.check.workspace import Step
+from mlcompat.questions.check.workspace import LoadStep
 
 Layers = dict[str, Tensor]
 
 
-def with_first_layer(finding: Finding, judge: Judge, step: Step, candidate: Candidate) -> Finding:
+def with_first_layer(finding: Finding, judge: Judge, step: LoadStep, candidate: Candidate) -> Finding:
     """The finding, and where it begins. `step` is the one that ran the model."""
     baseline = judge.baseline
     label = _differing_feed(finding, step, baseline.readings[step][0])
@@ -46,7 +46,7 @@ def with_first_layer(finding: Finding, judge: Judge, step: Step, candidate: Cand
     return _by_value(finding, label, steady, new, judge.tolerance)
 
 
-def _differing_feed(finding: Finding, step: Step, reading: Reading) -> str | None:
+def _differing_feed(finding: Finding, step: LoadStep, reading: Reading) -> str | None:
     names = {item.name for item in finding.items}
     labels = [label for label, outputs in reading.facts["outputs"].items() if names.intersection(outputs)]
     feeds = step.arguments["feeds"]

@@ -8,9 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from mlcompat.questions.asking import DEVICES, require_one_of
 from mlcompat.support.errors import UsageError
-
-DEVICES = ("cpu", "cuda")
 
 
 @dataclass(frozen=True)
@@ -40,8 +39,7 @@ class Check:
         """Raises where the options do not fit together."""
         if not self.path:
             raise UsageError("The path is empty. Give a model's file, folder or name.")
-        if self.device not in DEVICES:
-            raise UsageError(f"--device takes {' or '.join(DEVICES)}, not {self.device!r}.")
+        require_one_of("--device", self.device, DEVICES)
         if self.loader and not re.fullmatch(r"(\w+(\.\w+)*|.+\.py):\w+(\.\w+)*", self.loader):
             raise UsageError(f"--loader takes MODULE:FUNCTION, such as app.models:load, not {self.loader!r}.")
         for flag, value in (("--atol", self.atol), ("--rtol", self.rtol)):

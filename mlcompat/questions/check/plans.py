@@ -12,7 +12,7 @@ from mlcompat.questions.check.baseline import Baseline
 from mlcompat.questions.check.findings import Finding, Item
 from mlcompat.questions.check.samples import Samples
 from mlcompat.questions.check.tensors import Tensor
-from mlcompat.questions.check.workspace import Step
+from mlcompat.questions.check.workspace import LoadStep
 from mlcompat.support.errors import UsageError
 
 GIVE_INPUTS = "mlcompat could not guess inputs that fit. Give some with --inputs FILE.npz."
@@ -46,14 +46,14 @@ class Plan:
         self._ids: Sequence[list[int]] = ()
         #: The pictures and sounds that there is a processor for.
         self._media = Samples()
-        self._settings: Step | None = None
+        self._settings: LoadStep | None = None
 
     def carry_out(self) -> None:
         for loader in self._loaders:
             if loader.part == "token ids":
                 self._tokenizer(loader)
             elif loader.part == "settings":
-                self._settings = Step(loader)
+                self._settings = LoadStep(loader)
                 if not self._baseline.take(self._settings):
                     return
             elif loader.part == "weights":
@@ -72,12 +72,12 @@ class Plan:
 
     def _tokenizer(self, loader: Loader) -> None:
         if not self._texts:
-            known = self._baseline.ask(Step(replace(loader, loading="loading the tokenizer")))
+            known = self._baseline.ask(LoadStep(replace(loader, loading="loading the tokenizer")))
             if known is None:
                 return
             # The files' too: the baseline may be the release that ignores one.
             self._texts = samples.generated_texts([*self._model.added_tokens(), *known.facts["tokens"]])
-        reading = self._baseline.take(Step(loader, options={"texts": self._texts}))
+        reading = self._baseline.take(LoadStep(loader, options={"texts": self._texts}))
         if reading and not loader.owner:
             self._ids = reading.facts["ids"]
 
@@ -88,19 +88,19 @@ class Plan:
         else:
             media = self._given.sounds or samples.generated_sounds()
             self._media = replace(self._media, sounds=media)
-        self._baseline.take(Step(loader, options={"given": media}))
+        self._baseline.take(LoadStep(loader, options={"given": media}))
 
     def _weights(self, loader: Loader) -> None:
-        run, facts = Step(loader), {}
+        run, facts = LoadStep(loader), {}
         if not loader.only_runs:
-            load = Step(loader, after=self._settings)
+            load = LoadStep(loader, after=self._settings)
             reading = self._baseline.take(load)
             if reading is None:
                 return
             facts = reading.facts
             if loader.builds_model:
                 load = self._baseline.refine(load, {"class_name": facts["class_name"]})
-            run = Step(loader, options={**load.options, **self._random_weights(load)}, after=load)
+            run = LoadStep(loader, options={**load.options, **self._random_weights(load)}, after=load)
         if loader.inputs is not None:
             facts = {"inputs": loader.inputs}
         if "inputs" in facts:
@@ -121,7 +121,7 @@ class Plan:
             items = [Item(node, node) for node in nodes]
             self._baseline.findings.append(Finding.listing("note", "outputs", title, items))
 
-    def _random_weights(self, load: Step) -> dict[str, Any]:
+    def _random_weights(self, load: LoadStep) -> dict[str, Any]:
         """The option that gives fixed values to what the files lack."""
         if not load.loader.builds_model:
             return {}

@@ -15,14 +15,15 @@ from mlcompat.envs.projects.additions import read_additions
 from mlcompat.model.targets import Target
 from mlcompat.questions.check import boundary, hub
 from mlcompat.questions.check.accepting import AcceptedFinding, read_rules
+from mlcompat.questions.check.answer import CheckAnswer
 from mlcompat.questions.check.equipment import Equipment, packages_of, require_reader
-from mlcompat.questions.check.findings import Finding, Report
+from mlcompat.questions.check.findings import Finding
 from mlcompat.questions.check.options import Check
-from mlcompat.questions.check.render import one_line
 from mlcompat.questions.check.samples import Samples, read_samples
 from mlcompat.runner.devices import require_gpu
 from mlcompat.runner.runner import Runner
 from mlcompat.support.errors import UsageError
+from mlcompat.support.wording import one_line
 
 #: Looking at local files needs no cache, so the runner is made only when it is asked for.
 GetRunner = Callable[[], Runner]
@@ -73,7 +74,7 @@ class Side:
 @dataclass
 class Prepared:
     check: Check
-    report: Report
+    report: CheckAnswer
     #: The baseline and the other side. None where the report is complete already.
     sides: tuple[Side, Side] | None = None
 
@@ -98,7 +99,7 @@ def prepare(check: Check, targets: Sequence[Target], runner: GetRunner) -> Prepa
         for target in own:
             require_reader(model, target)
     labels = (str(targets[0]), str(targets[1])) if targets else None
-    report = Report(check.path, models[paths.index(check.path)].kind, labels)
+    report = CheckAnswer(check.path, models[paths.index(check.path)].kind, labels)
     report.forms = (paths[0], paths[1]) if check.against else None
     report.findings = [Finding(f.type, "files", f.title, f.details) for m in models for f in m.faults()]
     parts = [part for model in models for part in (model, model.base) if part]
@@ -167,7 +168,9 @@ def _add_base(
             )
 
 
-def _vet(paths: Sequence[str], models: Sequence[StoredModel], loaders: Sequence[str], report: Report) -> None:
+def _vet(
+    paths: Sequence[str], models: Sequence[StoredModel], loaders: Sequence[str], report: CheckAnswer
+) -> None:
     for path, model, loader in zip(paths, models, loaders, strict=True):
         reasons = code_in(model, any_file=bool(loader))
         reasons = [one_line(reason) for reason in reasons]

@@ -22,7 +22,7 @@ _SECONDS_A_GIGABYTE = 120
 
 
 @dataclass(frozen=True, eq=False)
-class Step:
+class LoadStep:
     """Open the model with a loader, and then "read", "run" or "trace" it."""
 
     loader: Loader
@@ -31,7 +31,7 @@ class Step:
     options: Mapping[str, Any] = field(default_factory=dict)
     arguments: Mapping[str, Any] = field(default_factory=dict)
     #: It is pointless where that step has failed.
-    after: Step | None = None
+    after: LoadStep | None = None
 
     @property
     def part(self) -> str:
@@ -42,10 +42,10 @@ class Step:
         """In words, such as "loading the model"."""
         return self.loader.loading if self.task == "read" else self.loader.running
 
-    def running(self, feeds: Mapping[str, Any], **arguments: Any) -> Step:
+    def running(self, feeds: Mapping[str, Any], **arguments: Any) -> LoadStep:
         return replace(self, task="run", arguments={"feeds": feeds, **arguments})
 
-    def tracing(self, label: str, outputs: list[str]) -> Step:
+    def tracing(self, label: str, outputs: list[str]) -> LoadStep:
         """For one of the feeds that this step runs. With `outputs`, only what leads to those matters."""
         arguments = {"feed": self.arguments["feeds"][label], "outputs": outputs}
         return replace(self, task="trace", arguments=arguments)
@@ -90,7 +90,7 @@ class Workspace:
                 shutil.copyfile(model.folder / name, folder / name)
         return str(folder / model.entry)
 
-    def run(self, step: Step, target: Target, *, seed: int = 1, watched: Sequence[str] = ()) -> Outcome:
+    def run(self, step: LoadStep, target: Target, *, seed: int = 1, watched: Sequence[str] = ()) -> Outcome:
         """If it passes, the value is a Reading. Its fact `called` has one of `watched`, if any was used."""
         loader = self.equipment.counterpart(step.loader, target)
         module, _, function = f"{loader.framework}.{loader.function}".lstrip(".").rpartition(".")

@@ -12,13 +12,14 @@ from typing import Any
 
 from packaging.version import Version
 
+from mlcompat.engine.sameness import result_fields
 from mlcompat.model.outcome import MEASURABLE, Outcome
 from mlcompat.model.recipes import known_packages
-from mlcompat.model.results import Result, outcome_fields
+from mlcompat.model.results import Result
+from mlcompat.model.run import Run
 from mlcompat.model.targets import Target
 from mlcompat.runner.gpu_proof import prove_gpu
 from mlcompat.runner.runner import Runner
-from mlcompat.runner.suites import SuiteResults
 from mlcompat.support.errors import MlcompatError
 
 #: They choose among many tests, and a command here names one.
@@ -48,13 +49,11 @@ class Commands:
     #: mlcompat's, which give the same project and the same environments.
     flags: Sequence[str]
 
-    def rerun(self, target: Target, test: str, results: SuiteResults) -> str:
+    def rerun(self, target: Target, test: str, results: Run) -> str:
         tests = [self._address(test, results), *self._options(results)] if is_test(test) else self.arguments
         return shlex.join(["mlcompat", "test", f"--target={target}", *self.flags, "--", *tests])
 
-    def bisect(
-        self, test: str, one: Target, other: Target, results: SuiteResults, *, skips: bool
-    ) -> list[str]:
+    def bisect(self, test: str, one: Target, other: Target, results: Run, *, skips: bool) -> list[str]:
         """One command for each package whose release differs, or none where that cannot be searched."""
         packages = [*one.chosen_packages, *other.chosen_packages] or known_packages()
         versions = {package: (one.version_of(package), other.version_of(package)) for package in packages}
@@ -75,11 +74,11 @@ class Commands:
             commands.append(shlex.join([*command, *self.flags, *(["--", *options] if options else [])]))
         return commands
 
-    def _address(self, test: str, results: SuiteResults) -> str:
+    def _address(self, test: str, results: Run) -> str:
         file, separator, inner = test.partition("::")
         return os.path.relpath((results.root or self.root) / file) + separator + inner
 
-    def _options(self, results: SuiteResults) -> list[str]:
+    def _options(self, results: Run) -> list[str]:
         return [word for word in self.arguments if word not in (*results.paths, *_NOT_REPEATED)]
 
 
@@ -101,7 +100,7 @@ def result_of(
         with contextlib.suppress(MlcompatError):
             environment = runner.facts(target) | prove_gpu(runner, target).facts
     return Result(
-        **outcome_fields(outcome),
+        **result_fields(outcome),
         test=test,
         target=str(target),
         writer=None,

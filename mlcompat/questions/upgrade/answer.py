@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
+from mlcompat.cases import known
 from mlcompat.cases.known import Entry
+from mlcompat.engine.answer import Answer, Section, Style, Verdict
+from mlcompat.engine.causes import FoundCause, Move, Part
 from mlcompat.model.outcome import Outcome
-from mlcompat.questions.upgrade.search import Cause
-
-_EXIT_STATUS = {"safe": 0, "breaks": 1, "unknown": 3}
-NOTHING_SELECTED = "pytest's arguments select no test. Check them."
-NOTHING_PASSED = (
-    "No test passed and no model was compared, so nothing shows that the change is safe. "
-    "Give tests after --, or a model with --model."
-)
+from mlcompat.questions.check.answer import CheckAnswer, commit_sentence
+from mlcompat.support.wording import counted
 
 
 @dataclass(frozen=True)
@@ -28,17 +27,29 @@ class Change:
 
 @dataclass
 class Culprit:
-    cause: Cause
+    """The releases behind some new failures."""
+
+    cause: FoundCause
     #: The tests and models that it breaks, each with what it then gives.
     failures: dict[str, Outcome] = field(default_factory=dict)
     #: By package, those of the releases named here that the index has yanked.
     yanked: dict[str, list[str]] = field(default_factory=dict)
 
+    @property
+    def releases(self) -> dict[str, str | None]:
+        """Each package's first bad release. None where its removal is the cause."""
+        return {move.name: move.first_bad for move in self.cause.moves}
+
+    @property
+    def last_good(self) -> dict[str, str | None]:
+        """Each package's last good release. None where its addition is the cause."""
+        return {move.name: move.last_good for move in self.cause.moves}
+
     def as_json(self) -> dict[str, Any]:
         moves = self.cause.moves
         return {
-            "releases": {move.name: move.first_bad for move in moves},
-            "last_good": {move.name: move.last_good for move in moves},
+            "releases": self.releases,
+            "last_good": self.last_good,
             "failures": list(self.failures),
             "signatures": {name: outcome.signature for name, outcome in self.failures.items()},
             "inseparable": [
@@ -51,7 +62,10 @@ class Culprit:
 
 
 @dataclass
-class Answer:
+class UpgradeAnswer(Answer):
+    """Whether a change is safe, and if not, which releases broke what."""
+
+    #: The two ends, as they were given.
     old: str
     new: str
     known: list[Entry] = field(default_factory=list)
@@ -86,22 +100,76 @@ class Answer:
     #: Where the proposal differs from the new lock.
     held: list[Change] = field(default_factory=list)
     why_no_proposal: str = ""
-    models: list[dict[str, Any]] = field(default_factory=list)
+    models: list[CheckAnswer] = field(default_factory=list)
     runs: int = 0
 
     @property
-    def verdict(self) -> str:
+    def verdict(self) -> Verdict:
+        """`safe`, `breaks` or `unknown`."""
         if self.culprits or self.unexplained:
-            return "breaks"
+            return Verdict.BREAKS
         if self.doubts or self.flaky or self.skipped or self.failing_otherwise:
-            return "unknown"
-        return "safe"
+            return Verdict.UNKNOWN
+        return Verdict.SAFE
 
     @property
-    def exit_status(self) -> int:
-        return _EXIT_STATUS[self.verdict]
+    def headline(self) -> str:
+        return f"{self.verdict}: {self._sentence()}"
 
-    def as_json(self) -> dict[str, Any]:
+    def _sentence(self) -> str:
+        change = f"{self.old} to {self.new}"
+        if self.verdict == Verdict.SAFE:
+            passing = len(self.passed) + len(self.fixed)
+            moved = counted(len(self.changed), "package")
+            sentences = [f"{change} moves {moved}. {passing} passed, and nothing broke."]
+            if self.failed_before:
+                sentences.append(f"Failing on both sides: {len(self.failed_before)}.")
+            if self.never_run:
+                sentences.append(f"Skipped or expected to fail: {len(self.never_run)}.")
+            return " ".join(sentences)
+        if self.verdict == Verdict.UNKNOWN:
+            return f"{change} cannot be called safe, for the reasons given."
+        broken = {*self.unexplained, *(name for culprit in self.culprits for name in culprit.failures)}
+        names = "; ".join(" with ".join(map(_part_name, culprit.cause.parts)) for culprit in self.culprits)
+        failures = f"{change} brings {counted(len(broken), 'new failure')}"
+        return f"{failures}, caused by {names}." if names else f"{failures}."
+
+    def sections(self) -> Iterator[Section]:
+        for culprit in self.culprits:
+            yield from _culprit_sections(culprit, "")
+        for culprit in self.also_held:
+            yield from _culprit_sections(culprit, "Once the culprits are held back, ")
+        unexplained = [f"{name}: {outcome}. {reason}" for name, (outcome, reason) in self.unexplained.items()]
+        otherwise = [f"{name}: {outcome}" for name, outcome in self.failing_otherwise.items()]
+        commits = [commit_sentence(commit) for model in self.models for commit in model.hub]
+        flaky = "Flaky, so no package is blamed (runs on the same versions disagree):"
+        failing_otherwise = "Failed before, but in another way than now, which may hide a new failure:"
+        elsewhere = "New pins for other platforms, Pythons or extras, which were not tested:"
+        cut, whole = partial(Section, style=Style.LIST), partial(Section, style=Style.WHOLE_LIST)
+        lists = [
+            cut("New failures for which no package could be named:", unexplained),
+            cut(flaky, self.flaky),
+            cut("Passed before, and not run now:", [f"{name}: {why}" for name, why in self.skipped.items()]),
+            cut(failing_otherwise, otherwise),
+            whole("Not judged:", self.doubts),
+            whole("Proposal, which was run and passes: the new lock, but with", list(map(_held, self.held))),
+            whole("No proposal:", list(filter(None, [self.why_no_proposal]))),
+            whole(elsewhere, _joined(self.not_for_this_machine)),
+            whole("Warnings:", self.warnings, is_for_pages=True),
+            whole("Changed packages:", list(map(_change, self.changed)), is_detail=True),
+            whole("Models:", commits, is_detail=True),
+            cut("Fixed by the change:", self.fixed, is_detail=True),
+            cut("Failed before the change too:", self.failed_before, is_detail=True),
+            cut("Skipped or expected to fail, and no pass before:", self.never_run, is_detail=True),
+            whole("Changed, but imported by no test:", _joined(self.not_imported), is_detail=True),
+            whole(
+                "Changed, but only installed with --device cuda:", _joined(self.not_installed), is_detail=True
+            ),
+        ]
+        yield from (section for section in lists if section.lines)
+        yield from _known_sections(self.known)
+
+    def _json(self) -> dict[str, Any]:
         return {
             "schema": 1,
             "from": self.old,
@@ -125,6 +193,70 @@ class Answer:
             "not_imported": self.not_imported,
             "not_for_this_machine": self.not_for_this_machine,
             "warnings": self.warnings,
-            "models": self.models,
+            "models": [model.to_json() for model in self.models],
             "runs": self.runs,
         }
+
+
+def _joined(names: Sequence[str]) -> list[str]:
+    return [", ".join(names)] if names else []
+
+
+def _known_sections(known_failures: Sequence[known.Entry]) -> Iterator[Section]:
+    for change, verb in ((known.INTRODUCED, "brings in"), (known.FIXED, "fixes")):
+        entries = [entry for entry in known_failures if entry["change"] == change]
+        lines = [f"{e['package']}: {e['title']} ({e['name']}, {known.label_of(e)})" for e in entries]
+        if lines:
+            title = f"Known failures that this change {verb}, whether or not this project meets them:"
+            yield Section(title, lines, Style.WHOLE_LIST, is_detail=True, is_for_pages=True)
+
+
+def _culprit_sections(culprit: Culprit, opening: str) -> Iterator[Section]:
+    parts = culprit.cause.parts
+    names = " and ".join(map(_part_name, parts))
+    verb = "fail only together" if parts[1:] else "breaks this"
+    failures = [f"{name}: {outcome}" for name, outcome in culprit.failures.items()]
+    notes = [note for part in parts for note in _notes(part)]
+    notes += [
+        f"{name} {version} is yanked." for name, versions in culprit.yanked.items() for version in versions
+    ]
+    yield Section(f"{opening}{names} {verb}:", failures, Style.LIST, afterword=" ".join(notes))
+
+
+def _part_name(part: Part) -> str:
+    return " or ".join(map(_move_name, part.moves))
+
+
+def _move_name(move: Move) -> str:
+    if move.first_bad is None:
+        return f"the removal of {move.name}"
+    if move.last_good is None:
+        return f"the addition of {move.name} {move.first_bad}"
+    return f"{move.name} {move.first_bad}"
+
+
+def _notes(part: Part) -> Iterator[str]:
+    if part.moves[1:]:
+        reason = (
+            "they can only move together" if part.are_tied else "the mixtures of them could not be judged"
+        )
+        yield f"{' and '.join(move.name for move in part.moves)} cannot be told apart, since {reason}."
+    for move in part.moves:
+        if move.last_good and move.first_bad:
+            yield f"The last good release of {move.name} is {move.last_good}."
+        if move.last_good and move.first_bad and not move.is_narrowed:
+            yield "Those between the two were not searched."
+        if move.unjudged:
+            yield f"It may have begun in {' or '.join(move.unjudged)}, which could not be judged."
+        if move.failing_otherwise:
+            yield f"{move.name} {move.failing_otherwise[-1]} fails too, in another way."
+
+
+def _change(change: Change) -> str:
+    return f"{change.package} {change.before or 'absent'} -> {change.after or 'absent'}"
+
+
+def _held(change: Change) -> str:
+    if change.after is None:
+        return f"no {change.package}"
+    return f"{change.package} {change.after} in place of {change.before or 'none'}"

@@ -8,18 +8,20 @@ from dataclasses import replace
 from packaging.version import InvalidVersion, Version
 
 from mlcompat.engine.blame import changed_between
-from mlcompat.questions.upgrade.answer import Answer, Change, Culprit
+from mlcompat.engine.causes import CannotJudge, FoundCause, Inconsistent, Versions, find_cause
+from mlcompat.questions.upgrade.answer import Change, Culprit, UpgradeAnswer
+from mlcompat.questions.upgrade.between_locks import plain_versions
 from mlcompat.questions.upgrade.comparison import BeforeAndAfter
-from mlcompat.questions.upgrade.environments import plain_versions
 from mlcompat.questions.upgrade.probes import Failure, Following, Probes, outcome_in
-from mlcompat.questions.upgrade.search import CannotJudge, Cause, Inconsistent, Versions, find_cause
 from mlcompat.support.errors import MlcompatError
 
 
 class Blamer:
     """Writes what it finds into the answer."""
 
-    def __init__(self, probes: Probes, answer: Answer, compare: Callable[[Versions], BeforeAndAfter]) -> None:
+    def __init__(
+        self, probes: Probes, answer: UpgradeAnswer, compare: Callable[[Versions], BeforeAndAfter]
+    ) -> None:
         """`compare` runs all tests and models on some versions, and compares them with the old ones."""
         self._probes, self._answer, self._compare = probes, answer, compare
         self._between = between = probes.between
@@ -36,8 +38,10 @@ class Blamer:
             self._probes.follow(failures)
             for failure in failures:
                 self._explain(failure, versions, is_original=failure.name in originally)
-            if self._held == held:
-                answer.why_no_proposal = "Not every failure has a culprit that could be held back."
+            if between.why_no_proposal or self._held == held:
+                answer.why_no_proposal = (
+                    between.why_no_proposal or "Not every failure has a culprit that could be held back."
+                )
                 return
             try:
                 proposal = between.holding(self._held)
@@ -58,7 +62,7 @@ class Blamer:
         if not_run:
             answer.why_no_proposal = f"With the culprits held back, not all could be run: {not_run[0]}"
             return
-        if rebuilt := [name for name in self._held if name in self._between.rebuilt]:
+        if rebuilt := self._between.rebuilt_among(self._held):
             answer.why_no_proposal = f"A version cannot tell the two builds of {rebuilt[0]} apart."
             return
         new = self._between.all_versions(self._between.new)
@@ -84,7 +88,7 @@ class Blamer:
         if culprit is None:
             culprit = Culprit(cause)
             culprits.append(culprit)
-        seen = self._probes.latest(failure.evidence, cause.failing, failure.name)
+        seen = self._probes.runs(failure.subject, cause.failing, failure.name)[-1]
         culprit.failures[failure.name] = outcome_in(seen, failure.name)
         for move in cause.moves:
             labels = (move.last_good, *move.failing_otherwise, *move.unjudged, move.first_bad)
@@ -93,7 +97,7 @@ class Blamer:
             held = self._between.to_propose(move.name, move.last_good)
             self._held[move.name] = _nearer(self._old.get(move.name), self._held.get(move.name, held), held)
 
-    def _cause_of(self, failure: Failure, bad: Versions) -> Cause:
+    def _cause_of(self, failure: Failure, bad: Versions) -> FoundCause:
         alone = Following(self._probes, failure)
         try:
             return self._search(alone, bad)
@@ -101,14 +105,16 @@ class Blamer:
             # It may depend on the tests that run before it.
             return self._search(replace(alone, needs_all=True), bad)
 
-    def _search(self, world: Following, bad: Versions) -> Cause:
+    def _search(self, world: Following, bad: Versions) -> FoundCause:
         world = world.after_rerun(bad)
-        pythons = [self._between.python_of(end) for end in (self._between.old, self._between.new)]
-        if pythons[0] != pythons[1]:
-            raise CannotJudge(
-                f"Python moves too, from {pythons[0]} to {pythons[1]}, so the locks cannot be mixed."
-            )
-        return find_cause(world, self._old, bad)
+        if self._between.why_unmixable:
+            # This raises for a flaky test, which breaks nothing.
+            world.probe(bad, times=2)
+            raise CannotJudge(self._between.why_unmixable)
+        cause = find_cause(world, self._old, bad)
+        if reason := self._between.why_no_culprit(cause):
+            raise CannotJudge(reason)
+        return cause
 
 
 def _nearer(old: str | None, one: str | None, other: str | None) -> str | None:

@@ -5,18 +5,17 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import dataclass, field
 
+from mlcompat.engine.sameness import same
+from mlcompat.engine.subject import Subject
 from mlcompat.model.outcome import Kind, Outcome
-from mlcompat.questions.upgrade.answer import Answer
-from mlcompat.questions.upgrade.evidence import Evidence, ModelCheck
-from mlcompat.questions.upgrade.probes import Failure, is_failure, outcome_in, without_installed_versions
-from mlcompat.questions.upgrade.search import Versions
-from mlcompat.runner.suites import WHOLE_RUN, SuiteResults
+from mlcompat.model.run import WHOLE_RUN, Run, parents_of
+from mlcompat.questions.upgrade.answer import UpgradeAnswer
+from mlcompat.questions.upgrade.models import ModelCheck
+from mlcompat.questions.upgrade.probes import Failure, outcome_in
 
 
 @dataclass
 class BeforeAndAfter:
-    #: The versions before and after.
-    sides: tuple[Versions, Versions]
     failures: list[Failure] = field(default_factory=list)
     passed: list[str] = field(default_factory=list)
     fixed: list[str] = field(default_factory=list)
@@ -28,20 +27,24 @@ class BeforeAndAfter:
     #: The names that could not be judged, by the reason.
     unjudged: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
 
-    def add(self, evidence: Evidence, old: SuiteResults, new: SuiteResults) -> None:
+    def add(self, subject: Subject, old: Run, new: Run) -> None:
         names = dict.fromkeys([*old.outcomes, *new.outcomes])
         tests = {*old.tests, *new.tests}
+        inside = defaultdict(list, {WHOLE_RUN: list(tests)})
+        for test in tests if names.keys() - tests else ():
+            for parent in parents_of(test):
+                inside[parent].append(test)
         for name in names:
             # A file or a run that went wrong shows in each of the tests that it kept from running.
-            if name in tests or not _shows_in_tests(name, tests, old, new):
-                self._add_one(evidence, name, outcome_in(old, name), outcome_in(new, name))
+            if name in tests or not _shows_in_tests(name, inside[name], old, new):
+                self._add_one(subject, name, outcome_in(old, name), outcome_in(new, name))
 
-    def add_model(self, model: ModelCheck, new: SuiteResults) -> None:
+    def add_model(self, model: ModelCheck, new: Run) -> None:
         """A model is compared with what it is on the old side, so there it passes."""
         path = model.check.path
-        self.add(model, SuiteResults({path: Outcome(Kind.PASS)}, [path]), new)
+        self.add(model, Run({path: Outcome(Kind.PASS)}, [path]), new)
 
-    def _add_one(self, evidence: Evidence, name: str, before: Outcome, after: Outcome) -> None:
+    def _add_one(self, subject: Subject, name: str, before: Outcome, after: Outcome) -> None:
         if after.kind == Kind.UNAVAILABLE:
             self.unjudged[after.detail].append(name)
         elif before.kind == Kind.UNAVAILABLE:
@@ -50,8 +53,8 @@ class BeforeAndAfter:
                 self.unjudged[f"Before the change: {before.detail}"].append(name)
             else:
                 self.passed.append(name)
-        elif is_failure(after):
-            self._add_failing(evidence, name, before, after)
+        elif after.counts_as_failure:
+            self._add_failing(subject, name, before, after)
         elif after.kind == Kind.PASS:
             (self.fixed if before.failed else self.passed).append(name)
         elif before.kind == Kind.PASS:
@@ -59,24 +62,18 @@ class BeforeAndAfter:
         else:
             self.never_run.append(name)
 
-    def _add_failing(self, evidence: Evidence, name: str, before: Outcome, after: Outcome) -> None:
-        if not is_failure(before):
-            self.failures.append(Failure(evidence, name, before, after))
+    def _add_failing(self, subject: Subject, name: str, before: Outcome, after: Outcome) -> None:
+        if not before.counts_as_failure:
+            self.failures.append(Failure(subject, name, before, after))
         elif before.lacks:
             # That is a fault of the machine or of the lock, behind which anything may have broken.
             self.unjudged[f"It lacks a {before.lacks} before the change: {before.signature}"].append(name)
         else:
             self.failed_before.append(name)
-            if self._identity(before) != self._identity(after):
+            if not same(before, after):
                 self.failing_otherwise[name] = after
 
-    def _identity(self, outcome: Outcome) -> tuple[str, str]:
-        kind, signature = outcome.identity
-        for versions in self.sides:
-            signature = without_installed_versions(signature, versions)
-        return kind, signature
-
-    def write_into(self, answer: Answer) -> None:
+    def write_into(self, answer: UpgradeAnswer) -> None:
         answer.passed, answer.fixed = self.passed, self.fixed
         answer.failed_before, answer.failing_otherwise = self.failed_before, self.failing_otherwise
         answer.skipped, answer.never_run = self.skipped, self.never_run
@@ -91,7 +88,6 @@ class BeforeAndAfter:
         return sentences
 
 
-def _shows_in_tests(name: str, tests: set[str], *sides: SuiteResults) -> bool:
-    inside = [test for test in tests if name == WHOLE_RUN or test.startswith((f"{name}::", f"{name}/"))]
+def _shows_in_tests(name: str, inside: list[str], *sides: Run) -> bool:
     with_it = [side for side in sides if name in side.outcomes]
     return all(any(test not in side.outcomes for test in inside) for side in with_it)

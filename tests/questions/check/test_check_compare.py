@@ -8,11 +8,11 @@ import numpy
 import pytest
 
 from mlcompat.adapters.stored.snapshot import Snapshot
+from mlcompat.output.text import as_text
 from mlcompat.questions.check import feeds, samples
+from mlcompat.questions.check.answer import CheckAnswer
 from mlcompat.questions.check.baseline import BASELINE_RUNS
 from mlcompat.questions.check.compare import Comparison, Reading
-from mlcompat.questions.check.findings import Report
-from mlcompat.questions.check.render import as_text
 from mlcompat.support.errors import UsageError
 from mlcompat.worker import wire
 
@@ -38,7 +38,7 @@ def compare(read):
     def compare(old, new, *repeats, part="weights"):
         comparison = Comparison(("old", "new"))
         comparison.add([read(part, run) for run in (old, *(repeats or [old]))], read(part, new))
-        return Report("m", "onnx", ("old", "new"), comparison.findings(), comparison.same)
+        return CheckAnswer("m", "onnx", ("old", "new"), comparison.findings(), comparison.same)
 
     return compare
 

@@ -14,10 +14,10 @@ from toy_runtime import toy_index
 from mlcompat.adapters.formats import onnx_graphs
 from mlcompat.cli import main
 from mlcompat.model.targets import release_target
+from mlcompat.output.text import as_text
 from mlcompat.questions.check.accepting import Acceptance, read_rules
 from mlcompat.questions.check.findings import Finding, Item
 from mlcompat.questions.check.preparing import NeedsTrust
-from mlcompat.questions.check.render import as_text
 from mlcompat.questions.check.run import Check, compare_on
 from mlcompat.support.errors import UsageError
 
@@ -50,7 +50,7 @@ def test_a_fault_at_odd_sizes_is_found_and_the_report_says_what_ran(check):
         "generated 2/output 0",
         "generated 3/output 0",
     ]
-    used = report.as_json()["used"]
+    used = report.to_json()["used"]
     assert used["inputs"]["generated 2"] == "x float32[1, 15]"
     assert (used["files"], used["libraries"]) == (["odd.onnx"], {"onnxruntime": ["1.0", "2.0"]})
     assert "loaders: onnxruntime.InferenceSession" in as_text(report)

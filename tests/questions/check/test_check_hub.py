@@ -13,8 +13,8 @@ import pytest
 from model_files import adapter, onnx, pretrained, proto
 from tiny_hub import TinyHub
 
+from mlcompat.output.text import as_text
 from mlcompat.questions.check.preparing import prepare
-from mlcompat.questions.check.render import as_text
 from mlcompat.questions.check.run import Check, compare_on, run_check
 from mlcompat.questions.upgrade.evidence import ModelCheck
 from mlcompat.runner.runner import Runner
@@ -63,7 +63,7 @@ def check(name=NAME, *targets, **settings):
 
 
 def commits(report):
-    return [entry["commit"] for entry in report.as_json()["hub"]]
+    return [entry["commit"] for entry in report.to_json()["hub"]]
 
 
 def snapshot(commit):
@@ -79,7 +79,7 @@ def command(*arguments):
 @pytest.mark.parametrize("switch", ["HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE", "--offline"])
 def test_what_was_checked_is_checked_offline_with_no_client(hub, files, tmp_path, monkeypatch, switch):
     commit, names = hub.commit(NAME, files), [NAME, f"{NAME}/onnx/small.onnx"]
-    online = [check(name).as_json() for name in names]
+    online = [check(name).to_json() for name in names]
     assert sorted(os.listdir(snapshot(commit))) == [
         "config.json",
         "model.safetensors",
@@ -113,7 +113,7 @@ def test_what_was_checked_is_checked_while_the_hub_is_down(hub, files, monkeypat
     done = command("check", NAME, f"--from={RUNTIME}", f"--to={RUNTIME}", "--json")
     after = json.loads(done.stdout)
     assert (done.returncode, before.verdict, after["verdict"]) == (0, "same", "same")
-    assert after["findings"] == json.loads(json.dumps(before.as_json()["findings"])) != []
+    assert after["findings"] == json.loads(json.dumps(before.to_json()["findings"])) != []
     [used] = after["hub"]
     assert used["commit"] == commit and used["cached_because"].startswith("the Hub did not answer")
     assert "warning: the cached copy of owner/name is used" in done.stderr

@@ -1,0 +1,1 @@
+"""Measure cases, and write what was measured into their records."""

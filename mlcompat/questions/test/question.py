@@ -1,0 +1,160 @@
+"""`test`: the project's own pytest suite on each target."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+
+from mlcompat.cases import shards
+from mlcompat.envs.projects import layout
+from mlcompat.envs.projects.additions import read_additions
+from mlcompat.model.outcome import Outcome
+from mlcompat.model.results import Result
+from mlcompat.model.run import Run
+from mlcompat.model.targets import Target
+from mlcompat.output import junit
+from mlcompat.output.places import JUNIT_XML, RESULTS, Backup, check_outputs, named_output
+from mlcompat.output.results_file import ResultsFile, plan_of_targets
+from mlcompat.questions.asking import (
+    Text,
+    Texts,
+    path_of,
+    question,
+    settings_for,
+    several,
+    silent,
+    text_of,
+    wants_cuda,
+    whole_number,
+)
+from mlcompat.questions.test.answer import SuiteAnswer
+from mlcompat.questions.test.rows import Commands, main_package, result_of
+from mlcompat.questions.test.run import Runs
+from mlcompat.runner.runner import Runner
+from mlcompat.support.errors import UsageError
+from mlcompat.support.files import digest
+from mlcompat.support.flags import install_flags
+from mlcompat.support.progress import Say
+
+
+@question
+def test(
+    targets: Texts = (),
+    *,
+    tests: Texts = (),
+    requirements: Texts = (),
+    project: Text | None = None,
+    no_project: bool = False,
+    results: Text | None = None,
+    junit_xml: Text | None = None,
+    shard: str = "1/1",
+    numprocesses: int = 1,
+    device: str = "cpu",
+    timeout: float | None = None,
+    index_url: Text | None = None,
+    find_links: Texts = (),
+    offline: bool = False,
+    torch_backend: str | None = None,
+    full_install: bool = False,
+    progress: Say = silent,
+    output: Callable[[str], None] = silent,
+) -> SuiteAnswer:
+    """Run the project's own tests on each target, and tell what differs between them.
+
+    `tests` are pytest's arguments, and `output` is given pytest's own output as it comes.
+    """
+    settings, words, arguments = settings_for(locals()), several(requirements), several(tests)
+    specs = several(targets) or settings.targets
+    if not specs:
+        raise UsageError(
+            "Name the releases, as in --target torch==2.6.0, or as `targets` in [tool.mlcompat]."
+        )
+    part, processes = shards.parse_shard(shard), whole_number("-n", numprocesses)
+    cuda = wants_cuda(device)
+    root = layout.chosen_root(text_of(project or ""), no_project=no_project)
+    flags = [f"--with={word}" for word in words]
+    flags += [f"--project={project}"] if project else []
+    flags += ["--no-project"] if no_project else []
+    flags += [f"--timeout={timeout:g}"] if timeout else []
+    commands = Commands(
+        root, layout.from_root(arguments, root), [*flags, *install_flags(settings, cuda=cuda)]
+    )
+    with _Files(results, junit_xml, arguments) as files, Runner(settings, progress) as runner:
+        environments = runner.environments
+        everything = list(dict.fromkeys(environments.target(spec).needing((), cuda=cuda) for spec in specs))
+        mine, plan = _shard_of(
+            everything, part, [[word for word in arguments if word != "--color=yes"], device]
+        )
+        if not mine:
+            progress(f"Shard {shard} has no target, since there are only {len(everything)}.")
+        installed, package = None if no_project else root, main_package(everything)
+        equipped = [
+            read_additions(words, environments, project=installed, under_test=t.decided_packages).to(t)
+            for t in mine
+        ]
+
+        def tested(target: Target, name: str, outcome: Outcome, run: Run) -> None:
+            files.add(
+                result_of(name, outcome, target, package, runner, commands.rerun(target, name, run), plan)
+            )
+
+        runs = Runs(runner, root, commands.arguments, tested, output).run(equipped, processes) if mine else {}
+        answer = SuiteAnswer(runs, files.rows, commands)
+        files.end(answer)
+    return answer
+
+
+# So that pytest does not take it for a test, in a file that imports it.
+test.__test__ = False  # type: ignore[attr-defined]
+
+
+def _shard_of(
+    targets: Sequence[Target], part: tuple[int, int], settings: object
+) -> tuple[list[Target], dict[str, object]]:
+    """One shard's targets, and the plan that goes into each of its results."""
+    number, count = part
+    shard_of = shards.assign_evenly(map(str, targets), count)
+    # Only a target's own pytest knows how many tests it has, so the plan names the shards that must report.
+    plan = {"shard": f"{number}/{count}", "planned": 0, "total": 0, "busy": sorted(set(shard_of.values()))}
+    plan |= {"plan": digest(sorted(shard_of), settings), "contents": plan_of_targets(shard_of)}
+    return [target for target in targets if shard_of[str(target)] == number], plan
+
+
+class _Files:
+    """The results file and the JUnit XML. They are emptied at once, and put back if the run is refused."""
+
+    def __init__(self, results: Text | None, xml: Text | None, arguments: Sequence[str]) -> None:
+        self._results = named_output("--results", path_of(results), RESULTS)
+        self._junit = named_output("--junit-xml", path_of(xml), JUNIT_XML)
+        # The tests may read any file that pytest's arguments name.
+        words = [part for word in arguments for part in (word, word.partition("=")[2])]
+        self._outputs = check_outputs([self._results, self._junit], filter(os.path.isfile, words))
+        self.rows: list[Result] = []
+
+    def __enter__(self) -> _Files:
+        self._backup = Backup.of(self._outputs)
+        for output in self._outputs:
+            output.clear()
+        self._file = ResultsFile(self._results) if self._results else None
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if self._file:
+            self._file.close()
+        if isinstance(error, UsageError) and not self.rows:
+            self._backup.restore()
+        self._backup.close()
+
+    def add(self, result: Result) -> None:
+        self.rows.append(result)
+        if self._file:
+            self._file.add(result)
+
+    def end(self, answer: SuiteAnswer) -> None:
+        if answer.runs and all(run.refused or run.only_listed for run in answer.runs.values()):
+            self._backup.restore()
+            return
+        if self._file:
+            self._file.end(answer.exit_status)
+        if self._junit:
+            self._junit.write([junit.junit_xml(self.rows)])
