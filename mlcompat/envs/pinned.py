@@ -106,7 +106,10 @@ def solve_pinned(
     solver = replace(solver, overrides=[staying[entry] for entry in forced_entries])
     pins = list(staying.values())
     if roots:
-        pins = _making_room(solver, roots, staying, goes_up=_goes_up(request, entries))
+        goes_up = _goes_up(request, entries)
+        in_the_way = _in_the_way(solver, roots, staying, goes_up=goes_up)
+        fixed = [text for entry, text in staying.items() if entry not in in_the_way]
+        pins = [*fixed, *_making_room(solver, [*roots, *fixed], in_the_way, goes_up=goes_up)]
     return solve_around(solver, [*roots, *pins], firm, request.loose, ""), [e.name for e in forced_entries]
 
 
@@ -142,18 +145,37 @@ def _goes_up(request: Request, entries: Sequence[LockEntry]) -> bool:
     return not any(after < before for before, after in moves)
 
 
+def _bound(entry: LockEntry, *, goes_up: bool) -> str:
+    return f"{entry.name}{'>=' if goes_up else '<='}{Version(entry.version).public}"
+
+
+def _in_the_way(
+    solver: Solver, roots: Sequence[str], pins: dict[LockEntry, str], *, goes_up: bool
+) -> dict[LockEntry, str]:
+    """The pins that may have to move: those that uv names, or else all. To free hundreds takes minutes."""
+    solver, named = replace(solver, prereleases=()), set[LockEntry]()
+    while True:
+        try:
+            solver.solve([*roots, *(_bound(e, goes_up=goes_up) if e in named else pins[e] for e in pins)])
+        except Unsolvable as error:
+            if more := {entry for entry in pins if entry.name in error.packages} - named:
+                named |= more
+                continue
+            return pins
+        return {entry: text for entry, text in pins.items() if entry in named}
+
+
 def _making_room(
     solver: Solver, roots: Sequence[str], pins: dict[LockEntry, str], *, goes_up: bool
 ) -> list[str]:
     """The pins, with those that rule the roots out moved to the nearest release that does not."""
-    operator = ">=" if goes_up else "<="
     names = [entry.name for entry in pins]
     # This raises where no release of some package goes with the roots.
     free = solver.solve([*roots, *names])
     # No pin stays at the price of a pre-release.
     solver = replace(solver, prereleases=[p.name for p in free.pins if Version(p.version).is_prerelease])
     # Otherwise a first release that declared no needs would always seem to fit.
-    bounds = [f"{entry.name}{operator}{Version(entry.version).public}" for entry in pins]
+    bounds = [_bound(entry, goes_up=goes_up) for entry in pins]
     wanted = [*roots, *names, *most_of(bounds, lambda some: solver.can_solve([*roots, *names, *some]))]
     kept = most_of(list(pins.values()), lambda some: solver.can_solve([*wanted, *some]))
     moved = [entry.name for entry, text in pins.items() if text not in kept]

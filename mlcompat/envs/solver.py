@@ -29,6 +29,11 @@ from mlcompat.support.urls import local_path
 class Unsolvable(BuildError):
     """No versions satisfy the requirements together."""
 
+    @property
+    def packages(self) -> set[str]:
+        """The words of uv's reason, among which are the packages in conflict."""
+        return set(re.findall(r"[a-z0-9-]+", str(self)))
+
 
 @dataclass(frozen=True)
 class Solution:
@@ -109,10 +114,9 @@ class Solver:
         try:
             solution = self._solve_unhidden(wanted, day, indirect)
         except Unsolvable as error:
-            mentioned = set(re.findall(r"[a-z0-9-]+", str(error)))
-            for name in sorted(mentioned & direct):
+            for name in sorted(error.packages & direct):
                 self.index.require_at_home(name)
-            if met := [name for name in indirect if name in mentioned]:
+            if met := [name for name in indirect if name in error.packages]:
                 return self._solve_at_homes([*wanted, *met], day)
             raise
         met = [pin.name for pin in solution.pins if pin.name in indirect]

@@ -29,6 +29,8 @@ class LockEntry:
     index: str | None = None
     #: The name of a wheel whose URL does not end in it, as a `pylock.toml` allows.
     file_name: str = ""
+    #: Its URL is that of a file on some index, which the lock does not name.
+    is_from_an_index: bool = False
     #: The extras that are asked of a source.
     extras: tuple[str, ...] = ()
 

@@ -1,6 +1,7 @@
 """A package comes from the index that uv would use, in the release that its user would expect."""
 
 import json
+import os
 import threading
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
@@ -8,6 +9,7 @@ import pytest
 from own_projects import package
 from tiny_index import make_wheel
 
+from mlcompat import api
 from mlcompat.envs.listings import local_listing
 from mlcompat.envs.projects.additions import read_additions
 from mlcompat.questions.upgrade.ends import latest_of
@@ -169,3 +171,41 @@ class TestFinalReleases:
         assert (culprit["last_good"], culprit["releases"]) == ({"dep": "3.0"}, {"dep": "4.0"})
         assert (culprit["yanked"], answer["proposal"]) == ({"dep": ["3.0", "4.0"]}, {"dep": "2.0"})
         assert "dep 4.0 is yanked." in project.cli("upgrade", "--from=old.txt", "--to=latest").stdout
+
+
+class TestPrivatePackages:
+    @pytest.fixture(autouse=True)
+    def _published(self, project, runs, main, extra):
+        main.mirror("pytest")
+        main.publish("dep", "1.0", "OWNER = 'stranger'")
+        for version in ("1.0", "2.0"):
+            extra.publish("dep", version, "OWNER = 'mine'")
+        project.write("test_it.py", "import dep\ndef test_it(): assert dep.VERSION < (2, 0)")
+
+    def pylock(self, project, extra, index=""):
+        file = extra.projects["dep"][0]
+        wheel = (
+            f'{{ url = "http://{extra.host}{file["url"]}", hashes.sha256 = "{file["hashes"]["sha256"]}" }}'
+        )
+        entry = f'[[packages]]\nname = "dep"\nversion = "1.0"\nwheels = [{wheel}]\n{index}'
+        project.write("pylock.toml", f'lock-version = "1.0"\ncreated-by = "uv"\n{entry}')
+
+    def test_latest_needs_the_index_that_a_pylock_does_not_name(self, project, extra, monkeypatch):
+        self.pylock(project, extra)
+        monkeypatch.setenv("PIP_INDEX_URL", os.environ["PIP_INDEX_URL"].replace("127.0.0.1", "localhost"))
+        answer = api.upgrade("pylock.toml", "latest")
+        assert (answer.verdict, "does not say which index dep" in answer.doubts[0]) == ("unknown", True)
+        monkeypatch.setenv("UV_INDEX", extra.url)
+        assert api.upgrade("pylock.toml", "latest").culprits[0].releases == {"dep": "2.0"}
+
+    def test_a_saved_proposal_keeps_a_package_on_its_index(self, project, runs, extra):
+        self.pylock(project, extra, f'index = "{extra.url}"')
+        assert api.upgrade("pylock.toml", "latest", write="held.txt").proposal == {"dep": "1.0"}
+        assert runs.value("held.txt", "dep.OWNER") == "mine"
+
+    def test_a_proposal_that_a_lock_includes_is_an_input(self, project):
+        project.write("old.txt", "dep==1.0")
+        api.upgrade("old.txt", "old.txt", write="held.txt")
+        project.write("old.txt", "dep\n-c held.txt")
+        with pytest.raises(api.UsageError, match="also an input"):
+            api.upgrade("old.txt", "latest", write="held.txt")

@@ -350,6 +350,14 @@ class TestAtARevision:
         monkeypatch.setenv(name, str(project.root / ".git" if name == "GIT_DIR" else project.root))
         assert pins("HEAD:pins.txt") == {"dep": "2.0"}
 
+    def test_a_file_that_is_new_here_is_not_taken_from_the_top(self, project, repo, monkeypatch):
+        repo.commit("One", {"pins.txt": "dep==1.0", "service/README": ""})
+        monkeypatch.chdir("service")
+        assert pins("HEAD:pins.txt") == {"dep": "1.0"}
+        project.write("service/pins.txt", "dep==2.0")
+        with pytest.raises(UsageError, match=r"git has no file HEAD:service/pins\.txt"):
+            parse_target("HEAD:pins.txt")
+
     def test_an_error_names_the_revision(self, project, repo):
         repo.commit("One", {"pins.txt": "dep==1.0\na b"})
         with pytest.raises(UsageError, match=re.escape("HEAD:pins.txt:2:")):

@@ -12,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
+from mlcompat.envs import python_search
 from mlcompat.envs.target_specs import parse_target
 from mlcompat.worker import wire
 

@@ -26,7 +26,9 @@ class Place:
 
 
 def place_in_git(revision: str, name: str, folder: Path) -> Place:
-    """The path is from `folder`, or else from the top of the repository, as git reads it."""
+    """The path is from `folder`, or where that has no such file, from the top of the repository."""
     tree = RevisionTree(revision, folder)
-    paths = [Path(os.path.normpath(start / name)) for start in (folder.resolve(), tree.top)]
-    return Place(next(filter(tree.has, paths), paths[0]), tree)
+    near, far = (Path(os.path.normpath(start / name)) for start in (folder.resolve(), tree.top))
+    # A file that is here today, and was not then, must not be taken for one of its name at the top.
+    is_far = not (tree.has(near) or near.exists()) and tree.has(far)
+    return Place(far if is_far else near, tree)

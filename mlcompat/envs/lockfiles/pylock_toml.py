@@ -67,7 +67,11 @@ def _entries(package: Package, pythons: tuple[str, ...], place: Place) -> Iterat
 
     # Its own files are taken. A package of that name on an index may be a stranger's.
     def entry(wheel: _Download, served: tuple[str, ...]) -> LockEntry:
-        return replace(entry_for(f"{name} @ {_url(wheel, place)}", hashes, _name(wheel)), pythons=served)
+        return replace(
+            entry_for(f"{name} @ {_url(wheel, place)}", hashes, _name(wheel)),
+            pythons=served,
+            is_from_an_index=not package.archive,
+        )
 
     for wheel in wheels:
         if served := tuple(python for python in pythons if File(_name(wheel)).runs_on(python)):

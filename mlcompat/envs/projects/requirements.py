@@ -75,6 +75,8 @@ class Wanted:
     tree: WorkingTree = field(default_factory=WorkingTree)
     #: Where pip would run. It takes the paths of packages from there, not from their file's folder.
     working_folder: Path = field(default_factory=Path.cwd)
+    #: All the files that were read, those of constraints too.
+    included: set[Path] = field(default_factory=set)
     _files: set[Path] = field(default_factory=set)
 
     def add(self, text: str, base: Path) -> None:
@@ -95,6 +97,7 @@ class Wanted:
         if path.resolve() in self._files:
             return
         self._files.add(path.resolve())
+        self.included.add(path)
         for number, line in _lines(self.tree.read(path)):
             try:
                 self._add_line(line, path.parent)
@@ -128,6 +131,7 @@ class Wanted:
                 self.constraints += [*limits.packages, *limits.constraints]
                 self.locations += limits.locations
                 self.hashes |= limits.hashes
+                self.included |= limits.included
             elif name == "--editable":
                 self._add_text(value, bases, is_editable=True)
             elif name in _LOCATIONS:

@@ -11,6 +11,7 @@ from mlcompat.cases import known
 from mlcompat.cases.known import Entry
 from mlcompat.engine.answer import Answer, Section, Style, Verdict
 from mlcompat.engine.causes import FoundCause, Move, Part
+from mlcompat.model.lock_file import LockFile
 from mlcompat.model.outcome import Outcome
 from mlcompat.questions.check.answer import CheckAnswer, commit_sentence
 from mlcompat.support.wording import counted
@@ -95,8 +96,8 @@ class UpgradeAnswer(Answer):
     not_for_this_machine: list[str] = field(default_factory=list)
     #: Where an environment departs from its lock.
     warnings: list[str] = field(default_factory=list)
-    #: Every package's version in a set that was run and seen to pass.
-    proposal: dict[str, str] | None = None
+    #: A set of packages that was run and seen to pass.
+    proposed_lock: LockFile | None = field(default=None, repr=False)
     #: Where the proposal differs from the new lock.
     held: list[Change] = field(default_factory=list)
     why_no_proposal: str = ""
@@ -111,6 +112,12 @@ class UpgradeAnswer(Answer):
         if self.doubts or self.flaky or self.skipped or self.failing_otherwise:
             return Verdict.UNKNOWN
         return Verdict.SAFE
+
+    @property
+    def proposal(self) -> dict[str, str] | None:
+        """Every package's version in a set that was run and seen to pass."""
+        lock = self.proposed_lock
+        return {entry.name: entry.label for entry in lock.entries} if lock else None
 
     @property
     def headline(self) -> str:

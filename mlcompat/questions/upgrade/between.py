@@ -7,6 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 from mlcompat.engine.blame import PackageSet
 from mlcompat.engine.causes import FoundCause, Versions
+from mlcompat.model.lock_file import LockFile
 from mlcompat.model.targets import Target
 from mlcompat.questions.upgrade.answer import UpgradeAnswer
 
@@ -65,6 +66,10 @@ class Between(ABC):
 
     def holding(self, held: Mapping[str, str | None]) -> Target:
         """The new end with these packages held back. Only where there is no `why_no_proposal`."""
+        raise NotImplementedError
+
+    def lock_of(self, versions: Versions) -> LockFile:
+        """With where each package comes from. Only where there is no `why_no_proposal`."""
         raise NotImplementedError
 
     def rebuilt_among(self, names: Collection[str]) -> list[str]:

@@ -181,6 +181,9 @@ class BetweenLocks(Between):
         proposal = self._made_of(solved, "the proposal")
         return self._targets.setdefault(frozenset(self.versions(proposal).items()), proposal)
 
+    def lock_of(self, versions: Versions) -> LockFile:
+        return self._made_of(versions, "").file
+
     def rebuilt_among(self, names: Collection[str]) -> list[str]:
         return [name for name in names if name in self._rebuilt]
 
@@ -207,11 +210,6 @@ class BetweenLocks(Between):
         """A label that no lock has comes from the index."""
         entry = self._entries.get((name, label), LockEntry(name, version=label))
         return bool(entry.version) and " @ " not in entry.requirement and name not in self._rebuilt
-
-
-def plain_versions(versions: Versions) -> dict[str, str]:
-    """As a lock would state them."""
-    return {name: label.removesuffix(_ANOTHER_BUILD) for name, label in versions.items()}
 
 
 def _is_another_build(one: LockEntry, other: LockEntry) -> bool:

@@ -10,7 +10,6 @@ from packaging.version import InvalidVersion, Version
 from mlcompat.engine.blame import changed_between
 from mlcompat.engine.causes import CannotJudge, FoundCause, Inconsistent, Versions, find_cause
 from mlcompat.questions.upgrade.answer import Change, Culprit, UpgradeAnswer
-from mlcompat.questions.upgrade.between_locks import plain_versions
 from mlcompat.questions.upgrade.comparison import BeforeAndAfter
 from mlcompat.questions.upgrade.probes import Failure, Following, Probes, outcome_in
 from mlcompat.support.errors import MlcompatError
@@ -66,7 +65,7 @@ class Blamer:
             answer.why_no_proposal = f"A version cannot tell the two builds of {rebuilt[0]} apart."
             return
         new = self._between.all_versions(self._between.new)
-        answer.proposal = plain_versions(versions)
+        answer.proposed_lock = self._between.lock_of(versions)
         answer.held = [Change(n, new.get(n), versions.get(n)) for n in changed_between(new, versions)]
 
     def _explain(self, failure: Failure, bad: Versions, *, is_original: bool) -> None:

@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import contextlib
+from collections.abc import Sequence
 from pathlib import Path
 
-from packaging.version import InvalidVersion, Version
+from packaging.requirements import Requirement
 
+from mlcompat.envs.projects.requirements import Wanted
+from mlcompat.model.lock_file import LockFile
 from mlcompat.output.places import CONSTRAINTS, CONSTRAINTS_HEADER, Output
+from mlcompat.support.errors import UsageError
 from mlcompat.support.secrets import without_secrets
+from mlcompat.support.urls import without_login
 
 _LOCK_ENDINGS = (".lock", ".toml")
 
@@ -18,16 +23,28 @@ def checked_output(path: Path, specs: Sequence[str], extras: Sequence[str]) -> O
     output = Output("--write", path, CONSTRAINTS)
     if path.name.endswith(_LOCK_ENDINGS):
         raise output.refusal("that is a lock file's name", "Give a new name, such as constraints.txt.")
-    locks = [spec.split(",")[0].rpartition(":")[2] for spec in specs]
-    output.check([*locks, *(extra[2:].strip() for extra in extras if extra.startswith("-r"))])
+    named = [spec.split(",")[0].rpartition(":")[2] for spec in specs]
+    named += [extra[2:].strip() for extra in extras if extra.startswith(("-r", "-c"))]
+    read = Wanted()
+    for name in named:
+        # Whatever is wrong with a file is said when it is read as a target.
+        with contextlib.suppress(UsageError):
+            read.add_file(Path(name).absolute())
+    output.check([*named, *read.included])
     return output
 
 
-def write_constraints(output: Output, versions: Mapping[str, str]) -> None:
-    lines = [CONSTRAINTS_HEADER]
-    for name, version in versions.items():
-        try:
-            lines.append(f"{name}=={Version(version)}")
-        except InvalidVersion:
-            lines.append(f"# {name} is built from {without_secrets(version)}")
-    output.write(f"{line}\n".encode() for line in lines)
+def write_constraints(output: Output, proposal: LockFile) -> None:
+    """With each package's own place, since one of that name on the default index may be a stranger's."""
+    places = [*proposal.locations, *(("--extra-index-url", url) for _, url in proposal.own_indexes)]
+    lines = [CONSTRAINTS_HEADER, *(f"{option} {without_login(url)}".strip() for option, url in places)]
+    for entry in proposal.entries:
+        if url := entry.source or Requirement(entry.requirement).url:
+            lines.append(f"{entry.name} @ {without_login(url if '://' in url else Path(url).as_uri())}")
+        else:
+            # pip pools its indexes, so only a hash ties a package to one.
+            hashes = entry.hashes if proposal.own_indexes else ()
+            lines.append(
+                " ".join([f"{entry.name}=={entry.version}", *(f"--hash={value}" for value in hashes)])
+            )
+    output.write(f"{without_secrets(line)}\n".encode() for line in lines)

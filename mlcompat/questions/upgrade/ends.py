@@ -5,7 +5,9 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Sequence
 from dataclasses import replace
+from urllib.parse import urlsplit
 
+from packaging.requirements import Requirement
 from packaging.version import Version
 
 from mlcompat.envs.dating import most_of
@@ -14,9 +16,11 @@ from mlcompat.envs.locks import Pin
 from mlcompat.envs.manager import Environments
 from mlcompat.envs.solver import Unsolvable
 from mlcompat.model.lock_file import LockEntry, LockFile
+from mlcompat.model.package_index import Home
 from mlcompat.model.recipes import package_name
 from mlcompat.model.targets import Locked, Target
 from mlcompat.support.errors import MlcompatError, UsageError
+from mlcompat.support.wording import some_of
 
 LATEST = "latest"
 
@@ -38,20 +42,33 @@ def as_lock(target: Target, environments: Environments) -> Locked:
 def latest_of(old: Locked, environments: Environments) -> Locked:
     """The same packages at the newest releases that fit together today."""
     lock = environments.plan(old).lock
-    own = old.file.entries_on(lock.python)
+    index = environments.index_for(old)
+    own = [_on_its_index(entry, index) for entry in old.file.entries_on(lock.python)]
     fixed = [entry for entry in own if entry.source or " @ " in entry.requirement]
+    if lost := [entry.name for entry in fixed if entry.is_from_an_index]:
+        raise MlcompatError(
+            f"{old} does not say which index {some_of(lost)} came from, and none of yours has those files, "
+            "so their newest releases are not known. Name that index, as in UV_INDEX."
+        )
+    notes = (
+        [f"these have a place of their own, and stay: {', '.join(e.name for e in fixed)}"] if fixed else []
+    )
     indexes = {entry.name: entry.index for entry in own}
 
     def with_entries(moving: list[LockEntry], limits: Sequence[str] = ()) -> Locked:
         names = {entry.name for entry in fixed}
         entries = [*fixed, *(replace(e, index=indexes.get(e.name)) for e in moving if e.name not in names)]
         file = replace(
-            old.file, entries=tuple(entries), pythons=(lock.python,), constraints=tuple(limits), notes=()
+            old.file,
+            entries=tuple(entries),
+            pythons=(lock.python,),
+            constraints=tuple(limits),
+            notes=tuple(notes),
         )
         return Locked.of(file, LATEST)
 
     # The framework's new release says which CUDA packages it needs.
-    pins, index = [pin for pin in lock.pins if not pin.cuda_only], environments.index_for(old)
+    pins = [pin for pin in lock.pins if not pin.cuda_only]
     limits = [text for pin in pins for text in _other_prereleases(pin, index)]
 
     def newest(staying: Sequence[Pin]) -> Locked:
@@ -73,6 +90,17 @@ def latest_of(old: Locked, environments: Environments) -> Locked:
 
     leaving = most_of([pin.name for pin in yanked], can_leave)
     return newest([pin for pin in yanked if pin.name not in leaving])
+
+
+def _on_its_index(entry: LockEntry, index: Index) -> LockEntry:
+    """With one of the user's indexes in place of its URL, if that is on the same host and has the release."""
+    url = Requirement(entry.requirement).url if entry.is_from_an_index else None
+    for place in index.sources.places if url else ():
+        if url and place.url and urlsplit(place.url).hostname == urlsplit(url).hostname:
+            alone = index.using(index.sources.with_homes([Home(entry.name, place, entry.pythons)]))
+            if alone.find(package_name(entry.name), entry.version):
+                return replace(entry, requirement=f"{entry.name}=={entry.version}", index=place.url)
+    return entry
 
 
 def _floor(pin: Pin) -> LockEntry:

@@ -31,7 +31,7 @@ from mlcompat.questions.upgrade import constraints
 from mlcompat.questions.upgrade.answer import Change, UpgradeAnswer
 from mlcompat.questions.upgrade.between import Between
 from mlcompat.questions.upgrade.between_code import BetweenCode
-from mlcompat.questions.upgrade.between_locks import BetweenLocks, plain_versions
+from mlcompat.questions.upgrade.between_locks import BetweenLocks
 from mlcompat.questions.upgrade.blame import Blamer
 from mlcompat.questions.upgrade.comparison import BeforeAndAfter
 from mlcompat.questions.upgrade.ends import LATEST, as_lock, latest_of, on_one_python
@@ -102,8 +102,8 @@ def upgrade(
             paths = dict.fromkeys(several(models))
             checks = [ModelCheck(Check(path, trust=trust), between.old) for path in paths]
             _Judging(between, suite, checks, runner, answer).judge(has_arguments=bool(arguments))
-    if saved and answer.proposal:
-        constraints.write_constraints(saved, answer.proposal)
+    if saved and answer.proposed_lock:
+        constraints.write_constraints(saved, answer.proposed_lock)
         progress(f"The proposal is in {saved.path}.")
     elif saved:
         progress(f"There is no proposal, so {saved.path} was not written.")
@@ -193,7 +193,7 @@ class _Judging:
         elif not answer.doubts:
             self._note_what_was_not_tested(has_arguments)
         if answer.verdict == Verdict.SAFE and not between.why_no_proposal:
-            answer.proposal = plain_versions(new)
+            answer.proposed_lock = between.lock_of(new)
         answer.runs = self._probes.trials.count
 
     def _compare(self, versions: Versions) -> BeforeAndAfter:
