@@ -133,7 +133,7 @@ def regenerate(
     formats = {writer: _formats(writer, names) for writer in writers}
     found = {format.name for own in formats.values() for format in own}
     if unknown := [name for name in names if name not in found]:
-        raise UsageError(f"No chosen writer writes the format {unknown[0]}. docs/conformance.md lists them.")
+        raise UsageError(f"No chosen writer writes the format {unknown[0]}. docs/catalogue.md lists them.")
     entries = store.Goldens(folder).files if (folder / store.MANIFEST).exists() else {}
     expected, changed = _expected(), list[str]()
 

@@ -1,4 +1,4 @@
-"""A record: what is known about a case. docs/cases.md describes the file."""
+"""A record: what is known about a case. docs/reference.md describes the file."""
 
 from __future__ import annotations
 

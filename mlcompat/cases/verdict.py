@@ -1,4 +1,4 @@
-"""Hold an outcome against the record. docs/cases.md has the table that this implements."""
+"""Hold an outcome against the record. docs/catalogue.md has the table that this implements."""
 
 from __future__ import annotations
 

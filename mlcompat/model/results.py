@@ -1,4 +1,4 @@
-"""Results files: JSON Lines, a test a line. docs/results.md describes the keys."""
+"""Results files: JSON Lines, a test a line. docs/reference.md describes the keys."""
 
 from __future__ import annotations
 

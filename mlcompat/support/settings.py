@@ -60,7 +60,7 @@ def _default_cache() -> Path:
 
 @dataclass(frozen=True)
 class Settings:
-    """docs/environments.md describes each of these."""
+    """docs/reference.md describes each of these."""
 
     cache: Path = field(default_factory=_default_cache)
     cache_size: int = 25 * 10**9

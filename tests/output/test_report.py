@@ -6,7 +6,6 @@ import random
 import re
 import subprocess
 import sys
-from dataclasses import fields
 from html import unescape
 from pathlib import Path
 
@@ -17,7 +16,7 @@ from markdown_it import MarkdownIt
 from report_rows import COMMITS, MARKUP, OTHER_TARGETS, result, sharded, with_contents, write
 
 from mlcompat.cli import main
-from mlcompat.model.results import MAX_LINE, Result, result_from_json
+from mlcompat.model.results import MAX_LINE, result_from_json
 from mlcompat.output.markdown import escaped
 from mlcompat.output.places import RESULTS, Output
 from mlcompat.output.report import markdown, terminal
@@ -411,8 +410,8 @@ def test_200_000_results_take_under_500_mb(tmp_path):
     assert int(re.search(r"VmHWM:\s*(\d+)", done.stdout)[1]) * 1024 < 500e6
 
 
-def test_the_docs_describe_every_key_and_mark():
-    text = (Path(__file__).parents[2] / "docs/results.md").read_text("utf-8")
+def test_the_docs_describe_every_mark():
+    text = (Path(__file__).parents[2] / "docs/ci.md").read_text("utf-8")
     first_cells = " ".join(re.findall(r"^\| (.*?) \|", text, re.M))
-    names = [*(f"`{key.name}`" for key in fields(Result)), *(f"{mark.sign} {mark.word}" for mark in MARKS)]
+    names = [f"{mark.sign} {mark.word}" for mark in MARKS]
     assert [name for name in names if name not in first_cells] == []

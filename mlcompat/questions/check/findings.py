@@ -25,7 +25,7 @@ class Item(NamedTuple):
 
 @dataclass(frozen=True)
 class Finding:
-    """docs/check.md says what each type means."""
+    """docs/reference.md says what each type means."""
 
     type: Type
     #: What it is about: "files", "weights", "token ids", "outputs" and so on.

@@ -14,7 +14,7 @@ from mlcompat.support.errors import UsageError
 
 @dataclass(frozen=True)
 class Check:
-    """docs/check.md describes the flag of each field."""
+    """docs/reference.md describes the flag of each field."""
 
     #: Or a model's name on the Hugging Face Hub.
     path: str
