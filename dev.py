@@ -56,7 +56,7 @@ def check_types(python: str) -> int:
         for part in [*(ROOT / "mlcompat").iterdir(), ROOT / "adapters", ROOT / "golden", ROOT / "suites"]:
             (package / part.name).symlink_to(part)
         options = [f"--config-file={ROOT / 'pyproject.toml'}", f"--cache-dir={ROOT / '.mypy_cache'}"]
-        scripts = [ROOT / "dev.py", *ROOT.glob("benchmarks/*.py")]
+        scripts = [ROOT / "dev.py", *ROOT.glob("benchmarks/*.py"), *ROOT.glob(".github/*.py")]
         command = [python, "-m", "mypy", *options, r"--exclude=/test_\w+\.py$", "mlcompat"]
         return subprocess.call([*command, *scripts], cwd=folder)
 

@@ -23,7 +23,7 @@ from mlcompat.cases.record import COLLECTION
 from mlcompat.model.labels import versions_in
 from mlcompat.model.outcome import FAILURES
 from mlcompat.model.results import Result, read_results
-from mlcompat.output.report.markdown import text
+from mlcompat.output.markdown import escaped
 from mlcompat.output.report.merge import results_files
 from mlcompat.support.errors import MlcompatError
 from mlcompat.support.progress import say
@@ -110,7 +110,7 @@ def main(paths: list[str]) -> int:
     print("# Bisected regressions\n")
     status = 0
     for search in found[:MOST]:
-        print(f"## {text(search.result.case)} on {text(search.result.release)}\n", flush=True)
+        print(f"## {escaped(search.result.case)} on {escaped(search.result.release)}\n", flush=True)
         code = subprocess.call([sys.executable, "-m", "mlcompat", "bisect", *search.arguments, "--markdown"])
         # 1 is an answer too: there is no boundary in the range.
         if code not in (0, 1):
