@@ -1,12 +1,14 @@
-"""The host's end of a case: pytest collects it once in a target, and each test runs in a fork of that."""
+"""The host's end of a case.
+
+pytest starts once for a folder of cases. A fork of that collects a case, and a fork of that runs each test.
+"""
 
 from __future__ import annotations
 
 import os
-import shutil
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -18,6 +20,8 @@ from mlcompat.runner.process import Worker
 from mlcompat.runner.replies import Ended, call_outcome, final_reply
 from mlcompat.runner.runner import Runner, must_be_fresh
 from mlcompat.worker import wire
+
+_BASETEMP = "pytest/tmp"
 
 
 @dataclass(frozen=True)
@@ -46,20 +50,40 @@ class CaseReply:
 
 
 @dataclass(frozen=True)
-class _Session:
+class _Start:
+    """A pytest that has started, and waits for cases."""
+
     call: CaseCall
+    session: int
+    #: What it printed belongs to each case's output.
+    ended: Ended
+
+    def suits(self, call: CaseCall) -> bool:
+        """pytest looks for its settings from the case's folder."""
+        same = replace(self.call, file=call.file, preload=call.preload, timeout=call.timeout)
+        return call == same and call.file.parent == self.call.file.parent
+
+
+@dataclass(frozen=True)
+class _Collected:
+    call: CaseCall
+    answer: CaseReply
+    #: None where each test must collect the case again.
+    session: int | None
+    start: _Start | None
     folder: Path
-    collected: CaseReply
+    #: Whether pytest made its base folder for `tmp_path` while it collected. The tests then share that.
+    has_basetemp: bool
 
 
 #: The case that each worker collected last.
-_sessions: WeakKeyDictionary[Worker, _Session] = WeakKeyDictionary()
+_last: WeakKeyDictionary[Worker, _Collected] = WeakKeyDictionary()
 
 
 def list_tests(runner: Runner, target: Target, call: CaseCall) -> CaseReply:
     """Raises if there is no environment."""
     fresh = must_be_fresh(target)
-    return _collect(runner, _worker(runner, target, call, fresh), call, fresh).collected
+    return _collect(runner, _worker(runner, target, call, fresh), call, fresh).answer
 
 
 def run_test(
@@ -84,15 +108,19 @@ def run_test(
 
 def _run_once(runner: Runner, worker: Worker, call: CaseCall, test: dict[str, str], fresh: bool) -> CaseReply:
     if not fresh:
-        collected = _collect(runner, worker, call, fresh).collected
-        if collected.tests is None:
-            return collected
-        if worker.session == call:
+        case = _collect(runner, worker, call, fresh)
+        if case.answer.tests is None:
+            return case.answer
+        if case.session:
             request = {"call": wire.dumps(test), "fresh": False}
-            ended = runner.run(worker, request, timeout=call.timeout, session=call)
-            return CaseReply(call_outcome(ended), collected.tests, final_reply(ended) or {})
+            ended = runner.run(worker, request, timeout=call.timeout, session=case.session)
+            if not case.has_basetemp:
+                # Or the next test would begin by removing it.
+                runner.trash.put(case.folder / _BASETEMP)
+            return CaseReply(call_outcome(ended), case.answer.tests, final_reply(ended) or {})
     with runner.scratch() as folder:
-        return _start(runner, worker, call, folder, test, fresh)
+        _furnish(folder)
+        return _answer(_ask(runner, worker, call, folder, test=test, fresh=fresh))
 
 
 def _worker(runner: Runner, target: Target, call: CaseCall, fresh: bool) -> Worker:
@@ -100,47 +128,74 @@ def _worker(runner: Runner, target: Target, call: CaseCall, fresh: bool) -> Work
     return runner.worker(target, None if fresh else modules, pytest=True)
 
 
-def _collect(runner: Runner, worker: Worker, call: CaseCall, fresh: bool) -> _Session:
-    last = _sessions.get(worker)
-    if last and last.call == call and (worker.session == call or not last.collected.reply.get("stays")):
+def _collect(runner: Runner, worker: Worker, call: CaseCall, fresh: bool) -> _Collected:
+    last = _last.get(worker)
+    if last and last.call == call and last.session in (None, *worker.sessions):
         return last
-    folder = Path(tempfile.mkdtemp(dir=runner.folder))
-    answer = _start(runner, worker, call, folder, None, fresh)
-    answer.reply["stays"] = worker.session == call
-    _sessions[worker] = _Session(call, folder, answer)
-    if last:
-        shutil.rmtree(last.folder, ignore_errors=True)
-    return _sessions[worker]
+    start = last.start if last else None
+    if last and start and start.session in worker.sessions and start.suits(call) and not fresh:
+        # The started pytest knows the folder by its path, so a new one takes the same path.
+        folder = last.folder
+        worker.return_to(start.session)
+        runner.trash.put(folder)
+        _furnish(folder)
+    else:
+        start, folder = None, Path(tempfile.mkdtemp(dir=runner.folder))
+        _furnish(folder)
+        ended = _ask(runner, worker, call, folder, fresh=fresh)
+        if last:
+            runner.trash.put(last.folder)
+        if worker.sessions and final_reply(ended) is None:
+            start = _Start(call, worker.sessions[-1], ended)
+    if start:
+        ended = _ask(runner, worker, call, folder, session=start.session)
+        ended = replace(
+            ended, stdout=start.ended.stdout + ended.stdout, stderr=start.ended.stderr + ended.stderr
+        )
+    own = worker.sessions[1:] if start else worker.sessions
+    has_basetemp = (folder / _BASETEMP).exists()
+    _last[worker] = _Collected(call, _answer(ended), own[0] if own else None, start, folder, has_basetemp)
+    return _last[worker]
 
 
-def _start(
-    runner: Runner, worker: Worker, call: CaseCall, folder: Path, test: dict[str, str] | None, fresh: bool
-) -> CaseReply:
-    work, private = folder / "work", folder / "pytest"
-    work.mkdir()
-    private.mkdir()
+def _furnish(folder: Path) -> None:
+    for name in ("work", "pytest"):
+        (folder / name).mkdir(parents=True)
+
+
+def _ask(
+    runner: Runner,
+    worker: Worker,
+    call: CaseCall,
+    folder: Path,
+    *,
+    test: dict[str, str] | None = None,
+    fresh: bool = False,
+    session: int | None = None,
+) -> Ended:
     payload = {
         "session": "case",
         "file": str(call.file),
         "arguments": list(call.arguments),
         "folders": list(map(str, call.folders)),
         "needs": call.needs,
-        "scratch": str(private),
+        "scratch": str(folder),
+        "basetemp": str(folder / _BASETEMP),
         "test": test,
     }
     variables: dict[str, str | None] = dict.fromkeys(PYTEST_SETTINGS)
     if not call.plugins:
         variables["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
-    ended = runner.run(
+    return runner.run(
         worker,
-        {"call": wire.dumps(payload), "fresh": fresh},
+        {"call": wire.dumps(payload), "fresh": fresh, "may_stay": not (test or fresh)},
         timeout=call.timeout,
         variables=variables,
-        temporary=work,
-        session=None if test or fresh else call,
+        temporary=folder / "work",
+        session=session,
     )
-    return CaseReply(call_outcome(ended), _listing(ended), final_reply(ended) or {})
 
 
-def _listing(ended: Ended) -> list[dict[str, Any]] | None:
-    return next((message["tests"] for message in ended.messages() if "tests" in message), None)
+def _answer(ended: Ended) -> CaseReply:
+    tests = next((message["tests"] for message in ended.messages() if "tests" in message), None)
+    return CaseReply(call_outcome(ended), tests, final_reply(ended) or {})

@@ -29,9 +29,8 @@ class Worker:
         self.environment, self._slot = environment, slot
         self.warmed: set[str] = set()
         self._lent = ""
-        #: What names the child that has taken over the channel, if one has.
-        self.session: Hashable | None = None
-        self._session_pid: int | None = None
+        #: The ids of the children that have taken over the channel. Each is a fork of the one before.
+        self.sessions: list[int] = []
         self._child: int | None = None
         self._log = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115  Lives as long as the worker.
         self._socket, theirs = socket.socketpair()
@@ -62,7 +61,7 @@ class Worker:
         """`lent` is a folder with pytest in it."""
         new = [name for name in dict.fromkeys(modules) if name not in self.warmed]
         if new or (lent and lent != self._lent):
-            self._leave_session()
+            self.return_to(None)
             self._exchange({"warm": new, "lent": lent}, _IMPORT_SECONDS)
             self.warmed.update(new)
             self._lent = lent or self._lent
@@ -74,19 +73,18 @@ class Worker:
         session: Hashable | None = None,
         listen: Callable[[dict[str, bytes]], None] | None = None,
     ) -> dict[str, Any]:
-        """The request goes to `session` if that is open, and may open it if not.
+        """The child is a fork of `session`, or else of the worker. With `may_stay` it may become a session.
 
         `listen` is given the child's output and replies as they come.
         """
-        if session != self.session:
-            self._leave_session()
-        request = {**request, "may_stay": session != self.session, "stream": listen is not None}
-        self._child = self._exchange(request, _IMPORT_SECONDS)["pid"]
+        self.return_to(session)
+        request = {**request, "stream": listen is not None}
+        self._child = child = self._exchange(request, _IMPORT_SECONDS)["pid"]
         while "status" not in (reply := self._exchange(None, request["timeout"] + _GRACE_SECONDS)):
             if listen:
                 listen(reply)
         if reply.pop("stays"):
-            self.session, self._session_pid = session, self._child
+            self.sessions.append(child)
         self._child = None
         return reply
 
@@ -95,10 +93,10 @@ class Worker:
         with contextlib.suppress(OSError):
             self._socket.shutdown(socket.SHUT_RDWR)
 
-    def _leave_session(self) -> None:
-        if self.session is not None:
+    def return_to(self, session: Hashable | None) -> None:
+        while self.sessions and self.sessions[-1] != session:
             self._exchange({"leave": True}, _GRACE_SECONDS)
-            self.session = self._session_pid = None
+            self.sessions.pop()
 
     def _exchange(self, request: dict[str, Any] | None, timeout: float) -> dict[str, Any]:
         data = None
@@ -120,7 +118,7 @@ class Worker:
             with contextlib.suppress(subprocess.TimeoutExpired):
                 self._process.wait(1)
         finally:
-            for group in filter(None, (self._child, self._session_pid, self._process.pid)):
+            for group in filter(None, (self._child, *self.sessions, self._process.pid)):
                 with contextlib.suppress(OSError):
                     os.killpg(group, signal.SIGKILL)
             self._process.wait()

@@ -24,6 +24,7 @@ from mlcompat.runner.pool import Pool
 from mlcompat.runner.prefetching import Prefetch
 from mlcompat.runner.process import Worker, WorkerLost
 from mlcompat.runner.replies import Ended, call_outcome
+from mlcompat.runner.trash import Trash
 from mlcompat.support import progress
 from mlcompat.support.errors import BuildError, MlcompatError, NotHere, UsageError
 from mlcompat.support.secrets import without_secrets
@@ -58,6 +59,7 @@ class Runner:
         except OSError as error:
             raise UsageError(f"The cache cannot be used: {error}. Move it with MLCOMPAT_CACHE.") from error
         self.folder = Path(tempfile.mkdtemp(prefix="mlcompat-")).resolve()
+        self.trash = Trash(self.folder)
         slots = settings.cache / "runs" / run if run else self.folder / "slots"
         self._pool = Pool(self.environments, slots, self.folder)
         self._cold: set[Target] = set()
@@ -76,6 +78,7 @@ class Runner:
         self._pool.close()
         self._drop_prefetched()
         self.environments.layers.clear()
+        self.trash.close()
         shutil.rmtree(self.folder, ignore_errors=True)
         self._running.close()
 
@@ -92,8 +95,11 @@ class Runner:
     @contextlib.contextmanager
     def scratch(self) -> Iterator[Path]:
         """An empty folder that is removed afterwards."""
-        with tempfile.TemporaryDirectory(dir=self.folder, ignore_cleanup_errors=True) as name:
-            yield Path(name)
+        folder = Path(tempfile.mkdtemp(dir=self.folder))
+        try:
+            yield folder
+        finally:
+            self.trash.put(folder)
 
     def call(
         self,

@@ -41,7 +41,8 @@ def main(job: str, *arguments: str) -> None:
     elif job == "once":
         with open(arguments[1], "rb") as request:
             payload = wire.read_frame(request) or b""
-        calls.run(payload, int(arguments[0]))
+        calls.begin(int(arguments[0]))
+        calls.run(payload)
     else:
         smoke.check(arguments)
         sys.stdout.flush()

@@ -73,9 +73,8 @@ def detach(log: int) -> None:
         os.dup2(log, descriptor)
 
 
-def run(payload: bytes, replies: int) -> None:
+def run(payload: bytes) -> None:
     """Call the function that the request names. This returns only where that asks to exit normally."""
-    begin(replies)
     call = wire.loads(payload)
     if "session" in call:
         importlib.import_module(f"mlcompat.worker.{call['session']}_session").run(call)

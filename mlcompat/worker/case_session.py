@@ -1,4 +1,8 @@
-"""Collect one case with pytest, then run each of its tests in a forked child of its own."""
+"""Run cases under pytest, in three generations of processes.
+
+The first starts pytest for a folder of cases, as far as that runs none of the project's code. A fork of it
+collects one case, and a fork of that runs one test.
+"""
 
 from __future__ import annotations
 
@@ -7,16 +11,18 @@ import functools
 import importlib
 import inspect
 import os
+import re
 import shutil
 import sys
 import traceback
+from importlib.machinery import PathFinder
 from pathlib import Path
-from typing import Any, Callable, NoReturn
+from typing import Any, Callable, NoReturn, Sequence
 
 import pytest
 from _pytest.config import default_plugins
 
-from mlcompat.worker import calls, failures, own_code, raising, server, wire
+from mlcompat.worker import calls, children, failures, own_code, raising, server, wire
 from mlcompat.worker.reports import (
     PASSED,
     Reports,
@@ -33,6 +39,8 @@ _CLEARED_SETTINGS = ("addopts", "filterwarnings", "required_plugins", "minversio
 # pytest would import these as it starts, for each case anew.
 for _name in default_plugins:
     importlib.import_module(f"_pytest.{_name}")
+# And `tmp_path` would compile this in each test.
+re.compile(r"[\W]")
 
 
 def run(call: dict[str, Any]) -> NoReturn:
@@ -48,7 +56,7 @@ def run(call: dict[str, Any]) -> NoReturn:
     raising.watch()
     stand_in_for_plugin()
     sys.argv[1:] = []
-    arguments = [call["file"], *call["arguments"], f"--basetemp={call['scratch']}/tmp"]
+    arguments = [call["file"], *call["arguments"], f"--basetemp={call['basetemp']}"]
     arguments += [
         "--import-mode=append",
         "--assert=plain",
@@ -58,7 +66,7 @@ def run(call: dict[str, Any]) -> NoReturn:
         "-pno:faulthandler",
     ]
     arguments += [f"--override-ini={name}=" for name in _CLEARED_SETTINGS]
-    arguments += [f"--override-ini=cache_dir={call['scratch']}/cache"]
+    arguments += [f"--override-ini=cache_dir={call['scratch']}/pytest/cache"]
     # pytest's own progress goes to the stream that it finds at its start.
     with open(os.devnull, "w") as silence, contextlib.redirect_stdout(silence):
         try:
@@ -87,14 +95,63 @@ def _threads() -> int:
     return len(os.listdir("/proc/self/task")) if sys.platform == "linux" else 0
 
 
+def _traces(folder: str) -> set[object]:
+    """What a fork would lack, or would share with other forks: threads, processes and files."""
+    children.adopt_orphans()
+    opened = set()
+    for name in os.listdir("/proc/self/fd"):
+        # The descriptor that listed them is closed by now.
+        with contextlib.suppress(FileNotFoundError):
+            opened.add(os.readlink(f"/proc/self/fd/{name}"))
+    opened.discard(os.devnull)
+    return {("threads", _threads()), *children.living(), *opened, *Path(folder).glob("*/*")}
+
+
 class _Case(Reports):
     def __init__(self, call: dict[str, Any]) -> None:
         super().__init__(call["file"], call["folders"])
         self.call, self.stdout, self.threads = call, sys.stdout, _threads()
+        #: What the process held before pytest started. None where it is not to be shared, or is already.
+        self.traces = _traces(call["scratch"]) if server.current else None
         self.items: dict[str, Any] = {}
         #: The request for the one test that this process runs, and pytest's item for it.
         self.test: dict[str, Any] = {}
         self.item: Any = None
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_load_initial_conftests(self, early_config: Any, args: list[str]) -> Wrapper:
+        """A conftest.py is the project's code, so each case loads it for itself."""
+        has_conftest = any((folder / "conftest.py").exists() for folder in Path(self.module).parents)
+        if has_conftest and not early_config.known_args_namespace.noconftest:
+            self._share_start(early_config, args)
+        yield from super().pytest_load_initial_conftests()
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_collection(self, session: Any) -> Wrapper:
+        self._share_start(session.config, session.config.args)
+        yield
+
+    def _share_start(self, config: Any, args: list[str]) -> None:
+        """Wait here, and go on in a new fork for each case. Unless a plugin has left a trace."""
+        before, self.traces = self.traces, None
+        if server.current is None or before is None or _traces(self.call["scratch"]) - before:
+            return
+        first = self.module
+        # The import system lists the folder now, and not for each of the many cases that may be in it.
+        PathFinder.find_spec(Path(first).stem, [os.path.dirname(first)])
+        self.call = wire.loads(server.current.take_over())
+        self.module = self.call["file"]
+        calls.step("import")
+
+        def for_this_case(arguments: Sequence[str]) -> list[str]:
+            return [self.module if argument == first else argument for argument in arguments]
+
+        args[:] = for_this_case(args)
+        for options in (config.known_args_namespace, config.option):
+            options.file_or_dir = [self.module]
+        # It is frozen.
+        given = config.invocation_params
+        object.__setattr__(given, "args", tuple(for_this_case(given.args)))
 
     def pytest_sessionstart(self) -> None:
         sys.stdout = self.stdout
@@ -131,11 +188,7 @@ class _Case(Reports):
         if server.current is None or _threads() > self.threads:
             calls.finish(PASSED)
         calls.send(PASSED)
-        server.current.take_over(self.run_forked)
-
-    def run_forked(self, payload: bytes, replies: int) -> None:
-        calls.begin(replies)
-        self.run_one(wire.loads(payload))
+        self.run_one(wire.loads(server.current.take_over()))
 
     def run_one(self, test: dict[str, Any]) -> NoReturn:
         self.test, self.item = test, self.items.get(test["name"])

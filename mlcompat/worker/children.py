@@ -15,6 +15,7 @@ from typing import Any, Callable
 from mlcompat.worker import wire
 
 KEPT_BYTES = 32 * 1024
+_PIPE_BYTES = 64 * 1024
 _DETACHED = wire.frame(wire.dumps(wire.DETACHED))
 _LIBC = ctypes.CDLL(None) if sys.platform == "linux" else None
 _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
@@ -165,7 +166,7 @@ class Child:
         if self._host in ready:
             raise HostGone
         for descriptor in ready:
-            data = os.read(descriptor, 1 << 20)
+            data = os.read(descriptor, _PIPE_BYTES)
             is_reply = sinks[descriptor] is self._answers
             if not data:
                 del sinks[descriptor]

@@ -12,6 +12,7 @@ from types import CodeType
 from typing import Any, Sequence
 
 _NOTES = "_mlcompat_notes_"
+_MEASURES_ERROR = re.compile(r"'(abs|absolute|norm|max)'")
 _COMPARES = re.compile(r"allclose|isclose|equal")
 
 
@@ -67,7 +68,7 @@ def _noted(kind: str, one: ast.expr, other: ast.expr) -> tuple[ast.expr, ast.exp
 
 
 def _note_operands(test: ast.expr) -> None:
-    measures_error = re.search(r"'(abs|absolute|norm|max)'", ast.dump(test))
+    measures_error = _MEASURES_ERROR.search(ast.dump(test))
     for node in list(ast.walk(test)):
         if measures_error and isinstance(node, ast.BinOp) and isinstance(node.op, ast.Sub):
             node.left, node.right = _noted("difference", node.left, node.right)

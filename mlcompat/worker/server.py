@@ -1,7 +1,7 @@
 """The warm worker: imports once, then starts a child for each request.
 
-A child that has collected a case may take over the channel, and start children of its own in the same way.
-The worker waits until the host tells that child to leave.
+A child that has started pytest, or collected a case, may take over the channel and start children of its own
+in the same way. Its parent waits until the host tells it to leave.
 """
 
 from __future__ import annotations
@@ -12,19 +12,24 @@ import importlib
 import os
 import socket
 import sys
-from typing import Any, Callable, NoReturn
+from typing import Any, NoReturn
 
 from mlcompat.worker import calls, children, smoke, wire
 
 _BOOT = os.path.join(os.path.dirname(__file__), "boot.py")
-Run = Callable[[bytes, int], None]
 
 #: Set in a child that may take over the channel.
 current: Server | None = None
 
 
 def serve(descriptor: int) -> NoReturn:
-    Server(descriptor).answer(calls.run)
+    payload = Server(descriptor).answer()
+    try:
+        calls.run(payload)
+    except OSError as error:
+        calls.finish(_cannot_start(error))
+    finally:
+        os._exit(127)
 
 
 class Server:
@@ -35,12 +40,12 @@ class Server:
         self._log = os.dup(2)
         self._spared: set[int] = set()
 
-    def take_over(self, run: Run) -> NoReturn:
+    def take_over(self) -> bytes:
         calls.detach(self._log)
-        self.answer(run)
+        return self.answer()
 
-    def answer(self, run: Run) -> NoReturn:
-        """Until the host says `leave`, or is gone. `run` is what each child does with its request."""
+    def answer(self) -> bytes:
+        """Serve until the host says `leave`, or is gone. It returns only in a child, with that one's call."""
         children.adopt_orphans()
         self._settle()
         left = False
@@ -54,7 +59,10 @@ class Server:
                     self._settle()
                     self._send({})
                 else:
-                    self._start(request, run)
+                    child = children.Child(request["folder"], self._channel.fileno())
+                    if child.pid == 0:
+                        return self._become(request, child.replies)
+                    self._watch(child, request)
         children.end_all(set())
         os._exit(0 if left else 1)
 
@@ -66,14 +74,39 @@ class Server:
     def _send(self, message: Any) -> None:
         self._channel.sendall(wire.frame(wire.dumps(message)))
 
-    def _start(self, request: dict[str, Any], run: Run) -> None:
+    def _become(self, request: dict[str, Any], replies: int) -> bytes:
+        """Turn the forked child into what was asked for."""
         global current
-        child = children.Child(request["folder"], self._channel.fileno())
-        if child.pid == 0:
-            current = self if request.get("may_stay") else None
-            if current is None:
-                os.close(self._channel.fileno())
-            _become(request, child.replies, run)
+        current = self if request.get("may_stay") else None
+        if current is None:
+            self._requests.close()
+            self._channel.close()
+        try:
+            for name, value in request["variables"].items():
+                if value is None:
+                    os.environ.pop(name, None)
+                else:
+                    os.environ[name] = value
+            payload: bytes = request.get("call", b"")
+            if "command" in request:
+                children.restore_signals()
+                os.execvp(request["command"][0], request["command"])
+            if request["fresh"]:
+                path = os.path.join(os.environ["TMPDIR"], "request")
+                with open(path, "wb") as file:
+                    file.write(wire.frame(payload))
+                os.set_inheritable(replies, True)
+                os.execv(sys.executable, [sys.executable, _BOOT, "once", str(replies), path])
+            calls.begin(replies)
+            return payload
+        except OSError as error:
+            os.write(replies, wire.frame(wire.dumps(_cannot_start(error))))
+        except Exception:
+            # Such as a null byte in a variable. The child must not unwind into its parent's code.
+            pass
+        os._exit(127)
+
+    def _watch(self, child: children.Child, request: dict[str, Any]) -> None:
         self._send({"pid": child.pid})
         relay = self._send if request.get("stream") else None
         reply = child.watch(request["timeout"], self._spared, relay)
@@ -96,26 +129,5 @@ def _warm(modules: list[str], lent: str) -> None:
             smoke.warm_up(name)
 
 
-def _become(request: dict[str, Any], replies: int, run: Run) -> NoReturn:
-    """Turn the forked child into what was asked for."""
-    try:
-        for name, value in request["variables"].items():
-            if value is None:
-                os.environ.pop(name, None)
-            else:
-                os.environ[name] = value
-        if "command" in request:
-            children.restore_signals()
-            os.execvp(request["command"][0], request["command"])
-        if request["fresh"]:
-            path = os.path.join(os.environ["TMPDIR"], "request")
-            with open(path, "wb") as file:
-                file.write(wire.frame(request["call"]))
-            os.set_inheritable(replies, True)
-            os.execv(sys.executable, [sys.executable, _BOOT, "once", str(replies), path])
-        run(request["call"], replies)
-    except OSError as error:
-        reply = {"kind": "unavailable", "message": f"cannot start it: {error}"}
-        os.write(replies, wire.frame(wire.dumps(reply)))
-    finally:
-        os._exit(127)
+def _cannot_start(error: OSError) -> dict[str, str]:
+    return {"kind": "unavailable", "message": f"cannot start it: {error}"}
