@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from mlcompat.cases import surroundings
 from mlcompat.cases.listing import CaseSource, Test, read_source, suite_functions
 from mlcompat.cases.record import COLLECTION, Record
 from mlcompat.cases.record_reader import read_record
+from mlcompat.cases.surroundings import Project, project_of
 from mlcompat.support.errors import UsageError, suggestion
 from mlcompat.support.files import read_bytes, read_text
 from mlcompat.support.paths import SUITES
@@ -83,7 +84,13 @@ def is_case(path: Path, settings: Settings) -> bool:
     return record.is_file() and b"record_format" in read_bytes(record).replace(b"\0", b"")
 
 
-def load_case(path: Path, settings: Settings, *, reset: bool = False) -> Case:
+#: `project_of`, or a cache of it for loading many cases.
+Projects = Callable[[Path, Path], Project]
+
+
+def load_case(
+    path: Path, settings: Settings, *, reset: bool = False, projects: Projects = project_of
+) -> Case:
     path = path.resolve()
     record_path = path.with_suffix(".toml")
     if not record_path.is_file():
@@ -93,10 +100,8 @@ def load_case(path: Path, settings: Settings, *, reset: bool = False) -> Case:
     is_suite = re.search(r"^suite *= *true", read_text(record_path), re.M)
     source = None if is_suite else read_source(path)
     home = _home(path, settings)
-    root = SUITES if home == SUITES else surroundings.root_of(path, settings.cases)
-    listed = source.tests if source and source.tests else None
-    if listed and home != SUITES and surroundings.may_change_collection(path, root):
-        listed = None
+    project = Project(SUITES, False) if home == SUITES else projects(path.parent, settings.cases)
+    listed = source.tests if source and source.tests and not project.may_change_collection else None
     functions = {test.function for test in listed} if listed else None
     record = read_record(record_path, functions if source else suite_functions(path), reset=reset)
     if listed and bool(record.writers) != any(test.reads for test in listed):
@@ -104,7 +109,9 @@ def load_case(path: Path, settings: Settings, *, reset: bool = False) -> Case:
             f"{record_path}:1: `writers` and the case's `written` fixture go together. Add the other one."
         )
     case_id = path.relative_to(home or path.parent).as_posix()
-    return Case(path, case_id, record, source, listed, home or path.parent, root, is_stray=home is None)
+    return Case(
+        path, case_id, record, source, listed, home or path.parent, project.root, is_stray=home is None
+    )
 
 
 def case_paths(settings: Settings) -> list[Path]:

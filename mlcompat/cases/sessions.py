@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 from collections.abc import Sequence
 from dataclasses import replace
@@ -99,32 +100,34 @@ def _warn_of_shadows(case: Case, runner: Runner) -> None:
 
 def prepared(cells: Sequence[Cell], selection: Selection, runner: Runner) -> list[Cell]:
     """The cells with their project, and with the tests that only a target can list. This may build."""
+    # Finding the project reads files, and a case's tests nearly always want the same.
+    additions = functools.cache(lambda case, tools: additions_for(case, tools, runner))
+
+    def equipped(cell: Cell) -> Cell:
+        added = additions(cell.case, tuple(tools_of(cell.target)))
+
+        def equip(target: Target) -> Target:
+            return added.to(replace(target, extras=tuple(ALWAYS_INSTALLED.intersection(target.extras))))
+
+        writer = equip(cell.writer) if isinstance(cell.writer, Target) else cell.writer
+        return replace(cell, target=equip(cell.target), writer=writer)
+
     found = []
     for cell in cells:
         if cell.case.is_built_in or not cell.case.source:
             found.append(cell)
         elif cell.name == COLLECTION:
-            found += [_equipped(one, runner) for one in _expanded(cell, selection, runner)]
+            found += map(equipped, _expanded(cell, equipped(cell).target, selection, runner))
         else:
-            found.append(_equipped(cell, runner))
+            found.append(equipped(cell))
     return found
 
 
-def _equipped(cell: Cell, runner: Runner) -> Cell:
-    added = additions_for(cell.case, tools_of(cell.target), runner)
-
-    def equip(target: Target) -> Target:
-        return added.to(replace(target, extras=tuple(ALWAYS_INSTALLED.intersection(target.extras))))
-
-    writer = equip(cell.writer) if isinstance(cell.writer, Target) else cell.writer
-    return replace(cell, target=equip(cell.target), writer=writer)
-
-
-def _expanded(cell: Cell, selection: Selection, runner: Runner) -> list[Cell]:
+def _expanded(cell: Cell, equipped: Target, selection: Selection, runner: Runner) -> list[Cell]:
     """Where the case cannot be collected, its one cell stays, and running that gives the reason."""
     case = cell.case
     try:
-        listing = ask_target(runner, case, _equipped(cell, runner).target).tests
+        listing = ask_target(runner, case, equipped).tests
     except MlcompatError:
         listing = None
     finally:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from dataclasses import dataclass
 from pathlib import Path
 
 from mlcompat.envs.projects import layout
@@ -14,16 +15,17 @@ _COLLECTION_CODE = re.compile(rb"def pytest_(?!addoption|configure)|\bparams\b|p
 _OWN_PLUGIN = re.compile(rb"""pytest_plugins\s*=\s*[\[(]?\s*["']mlcompat\.plugin["'],?\s*[\])]?\s*$""", re.M)
 
 
-def root_of(case_file: Path, home: Path) -> Path:
-    """The case's project. With none, the folder that holds `home`, the folder of the user's cases."""
-    fallback = home.parent if case_file.is_relative_to(home) else case_file.parent
-    return layout.find_root(case_file.parent) or fallback
+@dataclass(frozen=True)
+class Project:
+    root: Path
+    #: Whether pytest might find other tests in a case than its source shows.
+    may_change_collection: bool
 
 
-def may_change_collection(case_file: Path, root: Path) -> bool:
-    """Whether pytest might find other tests in the case than its source shows."""
-    for path in layout.conftests_of(case_file, root):
-        if _COLLECTION_CODE.search(_OWN_PLUGIN.sub(b"", read_bytes(path))):
-            return True
-    settings = [root / name for name in _SETTINGS_FILES if (root / name).is_file()]
-    return any(_COLLECTION_SETTINGS.search(read_bytes(path)) for path in settings)
+def project_of(folder: Path, home: Path) -> Project:
+    """That of the cases in `folder`. `home` has the user's cases, and with no project its parent is one."""
+    root = layout.find_root(folder) or (home.parent if folder.is_relative_to(home) else folder)
+    conftests = (read_bytes(path) for path in layout.conftests_of(folder / "conftest.py", root))
+    settings = (read_bytes(root / name) for name in _SETTINGS_FILES if (root / name).is_file())
+    has_hooks = any(_COLLECTION_CODE.search(_OWN_PLUGIN.sub(b"", code)) for code in conftests)
+    return Project(root, has_hooks or any(map(_COLLECTION_SETTINGS.search, settings)))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Generator, Iterable, Iterator
 from pathlib import Path
@@ -14,6 +15,7 @@ from mlcompat.cases.catalogue import is_case
 from mlcompat.cases.cells import Cell, run_order
 from mlcompat.cases.record import COLLECTION, matches
 from mlcompat.cases.sessions import prepared
+from mlcompat.cases.surroundings import project_of
 from mlcompat.model import recipes
 from mlcompat.plugin.context import Context
 from mlcompat.plugin.nodes import CaseFile, CellItem, nodes_for
@@ -38,6 +40,7 @@ class Collecting:
         self.context, self.options, self.config = context, context.options, context.config
         self._shard_of: dict[str, int] = {}
         self._plan_id = ""
+        self._projects = functools.cache(project_of)
         #: The cells of the other shards.
         self._elsewhere: list[Cell] = []
         self._resuming = None
@@ -57,7 +60,9 @@ class Collecting:
         naming: dict[str, Any] = {}
         if module_path.resolve().is_relative_to(SUITES):
             naming["nodeid"] = module_path.resolve().relative_to(SUITES.parent).as_posix()
-        return CaseFile.from_parent(parent, path=module_path, context=self.context, **naming)
+        return CaseFile.from_parent(
+            parent, path=module_path, context=self.context, projects=self._projects, **naming
+        )
 
     @pytest.hookimpl(wrapper=True)
     def pytest_collection_modifyitems(

@@ -8,7 +8,7 @@ from typing import Any
 
 import pytest
 
-from mlcompat.cases.catalogue import load_case
+from mlcompat.cases.catalogue import Projects, load_case
 from mlcompat.cases.cells import Cell, cells_of
 from mlcompat.cases.sessions import prepared
 from mlcompat.model.outcome import Kind
@@ -31,14 +31,14 @@ _ACTIVE_MARKS = (
 
 
 class CaseFile(pytest.File):
-    def __init__(self, *, context: Context, **options: Any) -> None:
+    def __init__(self, *, context: Context, projects: Projects, **options: Any) -> None:
         super().__init__(**options)
-        self.context = context
+        self.context, self._projects = context, projects
 
     def collect(self) -> Iterator[pytest.Item | pytest.Collector]:
         context = self.context
         try:
-            case = load_case(self.path, context.settings)
+            case = load_case(self.path, context.settings, projects=self._projects)
             selection = context.selection_for(case)
             cells = cells_of(case, selection)
             # A shard prepares only its own cells, once it knows them.
