@@ -1,5 +1,6 @@
 """One isolated test on a warm torch 2.6.0, against a fresh interpreter and against a bare fork."""
 
+import os
 import statistics
 import subprocess
 import tempfile
@@ -64,6 +65,7 @@ def main(folder: Path, runner: Runner) -> None:
     mine, bare = map(statistics.median, zip(*pairs, strict=True))
     compare("a fresh interpreter, against mlcompat", statistics.median(fresh), mine, "ms")
     compare("mlcompat, against a bare fork", mine, bare, "ms")
+    print(f"load: {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores")
 
 
 if __name__ == "__main__":
