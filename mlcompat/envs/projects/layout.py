@@ -73,9 +73,18 @@ def modules_of(root: Path) -> set[str]:
     names = set()
     for folder in (root, root / "src", root / "lib", root / "python"):
         for path in folder.glob("*"):
-            if path.suffix == ".py" or any(path.glob("*.py")) or any(path.glob("*/__init__.py")):
+            if path.suffix == ".py" or _holds_python(path) or any(path.glob("*/__init__.py")):
                 names.add(path.stem)
     return {name for name in names if name.isidentifier()} - {"conftest", "setup"}
+
+
+def _holds_python(folder: Path) -> bool:
+    """Unlike `glob`, it stops at the first. This runs for each case, and the folder may hold hundreds."""
+    try:
+        with os.scandir(folder) as entries:
+            return any(entry.name.endswith(".py") for entry in entries)
+    except OSError:
+        return False
 
 
 def conftests_of(path: Path, root: Path) -> list[Path]:
