@@ -124,7 +124,7 @@ class _Case(Reports):
         has_conftest = any((folder / "conftest.py").exists() for folder in Path(self.module).parents)
         if has_conftest and not early_config.known_args_namespace.noconftest:
             self._share_start(early_config, args)
-        yield from super().pytest_load_initial_conftests()
+        yield from super().pytest_load_initial_conftests(early_config, args)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_collection(self, session: Any) -> Wrapper:

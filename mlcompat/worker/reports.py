@@ -159,7 +159,7 @@ class Reports:
         return reply
 
     @pytest.hookimpl(hookwrapper=True)
-    def pytest_load_initial_conftests(self) -> Wrapper:
+    def pytest_load_initial_conftests(self, early_config: Any, args: list[str]) -> Wrapper:
         outcome = yield
         if outcome.excinfo:
             error = outcome.excinfo[1]
