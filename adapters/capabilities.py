@@ -2,12 +2,8 @@
 
 from __future__ import annotations
 
-from types import SimpleNamespace
 from typing import Any, cast
 
-import numpy
-
-from mlcompat.adapters import views
 from mlcompat.adapters.base import Models, Training, Unsupported, Views
 
 
@@ -18,12 +14,6 @@ def _require(adapter: Any, purpose: str, *protocols: type) -> None:
 
 
 def views_of(adapter: Any) -> Views:
-    """Only in a target, since it may make a tensor."""
-    if not hasattr(adapter, "view") and hasattr(adapter.to_tensor(numpy.ones(1, "float32"), "cpu"), "zero_"):
-        # The first release's interface had no `view`, and used torch's methods of the tensors.
-        return cast(
-            Views, SimpleNamespace(view=views.torch_view, fill_with_zeros=views.torch_fill_with_zeros)
-        )
     _require(adapter, "make views", Views)
     return cast(Views, adapter)
 

@@ -19,17 +19,16 @@ __all__ = ["Remote"]
 class Remote:
     """`Remote(harness, "checkpoint").save(value, "a.pt")`. Relative paths lie in `harness.folder`.
 
-    `lab` is the test's harness. `device` defaults to the run's. `options` are those of `Harness.call`, such
-    as `target` or `kwargs`. The methods are the adapter's, less the format and the device.
+    `device` defaults to the run's. `options` are those of `Harness.call`, such as `target` or `kwargs`.
+    The methods are the adapter's, less the format and the device.
     """
 
     def __init__(
-        self, lab: Harness, format: str, *, package: str = "", device: str = "", **options: Any
+        self, harness: Harness, format: str, *, package: str = "", device: str = "", **options: Any
     ) -> None:
-        # `lab` is the first release's name for it.
-        self.harness = self.lab = lab
-        self.package = package or lab.package
-        self.device = device or lab.device
+        self.harness = harness
+        self.package = package or harness.package
+        self.device = device or harness.device
         adapter = registry.adapter_for(self.package)
         if adapter is None:
             raise UsageError(f"No adapter is installed for {self.package}. See docs/adapters.md.")

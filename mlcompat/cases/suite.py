@@ -101,10 +101,6 @@ class Harness:
         return outcome.value
 
 
-#: The name that the first release gave it.
-Lab = Harness
-
-
 @cache
 def suite_tests(path: Path) -> dict[str, Any]:
     """The test functions of a suite's file, by name."""

@@ -21,7 +21,7 @@ MANIFEST = "mlcompat-manifest.txt"
 
 def write_manifest(root: Path) -> None:
     # Wheels state their files' hashes, which saves reading gigabytes.
-    stated = stated_hashes(root)
+    stated = _stated_hashes(root)
     entries = {}
     for name, status in files_in(root).items():
         content = stated.get((name, status.st_size)) or content_hash(root / name)
@@ -81,10 +81,10 @@ def files_in(root: Path) -> dict[str, os.stat_result]:
     return found
 
 
-def stated_hashes(root: Path, site: str = "lib/python*/site-packages/") -> dict[tuple[str, int], str]:
-    """The hashes in the RECORD of each package in `site`, by relative path and size."""
+def _stated_hashes(root: Path) -> dict[tuple[str, int], str]:
+    """The hashes in the RECORD of each package, by relative path and size."""
     hashes = {}
-    for record in root.glob(f"{site}*.dist-info/RECORD"):
+    for record in root.glob("lib/python*/site-packages/*.dist-info/RECORD"):
         base = record.parent.parent.relative_to(root)
         for row in csv.reader(record.read_text("utf-8", "replace").splitlines()):
             if len(row) == 3 and row[1].startswith("sha256=") and row[2].isdigit():

@@ -11,7 +11,7 @@ from pathlib import Path
 from mlcompat.envs.cache import SIZE, Cache, disk_usage
 from mlcompat.envs.installer import Installer
 from mlcompat.envs.locks import Pin
-from mlcompat.envs.manifest import content_hash, files_in, find_damage, stated_hashes, write_manifest
+from mlcompat.envs.manifest import files_in, find_damage, write_manifest
 from mlcompat.support.errors import BuildError
 from mlcompat.support.files import write_atomically
 
@@ -37,7 +37,9 @@ class SharedWheel:
         return bool(self._cache.wheel_size(self._name)) and not find_damage(self.files)
 
     def fetch(self, pin: Pin, installer: Installer) -> None:
-        self._start_again()
+        # The mark goes first, so that a folder which is half removed does not count as whole.
+        (self._folder / SIZE).unlink(missing_ok=True)
+        shutil.rmtree(self._folder, ignore_errors=True)
         try:
             installer.create(self.files, self.download)
             scaffolding = files_in(self.files)
@@ -61,28 +63,6 @@ class SharedWheel:
             folder.mkdir(parents=True, exist_ok=True)
             for name in names:
                 _link(f"{parent}/{name}", f"{folder}/{name}")
-
-    def _start_again(self) -> None:
-        """Empty the folder. Earlier releases kept uv's cache in it, which saves the download if whole."""
-        (self._folder / SIZE).unlink(missing_ok=True)
-        archives = list(self._folder.glob("archive-v0/*"))
-        if not archives or not all(map(_matches_its_record, archives)):
-            shutil.rmtree(self._folder, ignore_errors=True)
-            return
-        for leftover in (self.files, self.download):
-            shutil.rmtree(leftover, ignore_errors=True)
-        parts = list(self._folder.iterdir())
-        self.download.mkdir()
-        for part in parts:
-            part.rename(self.download / part.name)
-
-
-def _matches_its_record(unpacked: Path) -> bool:
-    """Whether an unpacked wheel holds exactly the files that it states, with their hashes."""
-    stated = stated_hashes(unpacked, site="")
-    expected = {name: value for (name, _), value in stated.items() if "__pycache__" not in name}
-    names = [name for name in files_in(unpacked) if not name.endswith(".dist-info/RECORD")]
-    return bool(expected) and expected == {name: content_hash(unpacked / name) for name in names}
 
 
 def _link(source: str, destination: str) -> None:

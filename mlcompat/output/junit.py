@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 from mlcompat.model.results import Result
-from mlcompat.output.report.rows import printable
+from mlcompat.support.wording import escape_controls
 
 _TAGS = {"failed": "failure", "error": "error", "skipped": "skipped", "known": "skipped"}
 
@@ -38,8 +38,8 @@ def _add_case(suite: Element, result: Result) -> None:
     case = SubElement(
         suite,
         "testcase",
-        classname=printable(".".join(classes)),
-        name=printable(name),
+        classname=escape_controls(".".join(classes)),
+        name=escape_controls(name),
         time=str(result.seconds),
     )
     properties = SubElement(case, "properties")
@@ -48,9 +48,11 @@ def _add_case(suite: Element, result: Result) -> None:
         ("outcome", result.outcome),
         ("signature", result.signature),
     ):
-        SubElement(properties, "property", name=key, value=printable(value or ""))
+        SubElement(properties, "property", name=key, value=escape_controls(value or ""))
     if result.verdict in _TAGS:
-        state = SubElement(case, _TAGS[result.verdict], message=printable(result.signature or result.message))
-        state.text = printable(result.message)
+        state = SubElement(
+            case, _TAGS[result.verdict], message=escape_controls(result.signature or result.message)
+        )
+        state.text = escape_controls(result.message)
         if state.tag == "skipped":
             state.set("type", "pytest.xfail" if result.verdict == "known" else "pytest.skip")

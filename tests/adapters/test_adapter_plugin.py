@@ -38,15 +38,16 @@ def load(path):
         raise ValueError("written by a newer tinyframe")
     return state
 """
-# All that the first release's interface asked of an adapter whose tensors are like torch's.
+# An adapter whose tensors are like torch's takes its views from mlcompat.
 WITH_TORCHS_METHODS = """\
 import numpy
-from mlcompat.adapters import trees
+from mlcompat.adapters import trees, views
 from mlcompat.adapters.base import Format
 
 DEVICES = ["cpu"]
 FORMATS = [Format("safetensors", "model", checkpoint=True, models=[])]
 native_weights = export = infer = None
+view, fill_with_zeros = views.torch_view, views.torch_fill_with_zeros
 
 class Tensor(numpy.ndarray):
     def zero_(self):
@@ -132,12 +133,12 @@ def test_a_suite_that_needs_what_the_adapter_lacks_is_unsupported(tmp_path):
     assert all(text in said for text in ("has no view", "make_optimizer", "cannot build models"))
 
 
-def test_views_are_still_tested_through_torchs_methods_where_an_adapter_has_no_view(tmp_path):
+def test_the_ready_made_views_serve_any_tensor_with_torchs_methods(tmp_path):
     (tmp_path / "adapter").mkdir()
     (tmp_path / "adapter" / "tinyframe_adapter.py").write_text(WITH_TORCHS_METHODS)
     chosen = ["-k", "strided or broadcast or integer_keys"]
     done = run_suites(tmp_path, tmp_path / "adapter", ["values"], {"1.0": EXAMPLE_FRAMEWORK}, *chosen)
-    # As in the first release, a format named safetensors is not given containers.
+    # A format named safetensors is not given containers.
     assert {(row["params"]["example"], row["outcome"]) for row in done.rows} == {
         ("strided", "pass"),
         ("broadcast", "pass"),

@@ -10,12 +10,9 @@ import pytest
 from mlcompat.adapters import registry, trees
 from mlcompat.adapters.base import Format, feature
 from mlcompat.adapters.models import specs
-from mlcompat.adapters.remote import Remote
 from mlcompat.cases.catalogue import find_cases
 from mlcompat.cases.cells import Selection, cells_of
 from mlcompat.cases.profiles import load_profile
-from mlcompat.cases.suite import Lab
-from mlcompat.envs.target_specs import parse_target
 from mlcompat.support.errors import UsageError
 from mlcompat.support.settings import load_settings
 from mlcompat.worker.failures import Unsupported
@@ -101,11 +98,6 @@ def test_a_broken_adapter_gets_one_clear_error(tmp_path, monkeypatch, source, me
     monkeypatch.setattr(registry, "_found", {"broken": "broken_adapter"})
     with pytest.raises(UsageError, match=message):
         registry.adapter_for("broken")
-
-
-def test_the_first_releases_names_still_work(tmp_path):
-    lab = Lab(None, "torch", parse_target("torch==2.6.0"), None, "cpu", tmp_path)
-    assert Remote(lab=lab, format="checkpoint").lab is lab
 
 
 def test_a_missing_feature_is_unsupported_but_a_broken_import_is_not(tmp_path, monkeypatch):

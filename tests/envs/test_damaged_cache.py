@@ -1,18 +1,13 @@
 """Damage to the cache is found and repaired, so that it is never taken for a release's fault."""
 
-import base64
-import hashlib
-import io
 import random
 import shutil
 import subprocess
-import sys
-import zipfile
 
 import pytest
 from tiny_index import make_wheel
 
-from mlcompat.envs.cache import BUILT, CLAIM, SIZE
+from mlcompat.envs.cache import BUILT, CLAIM
 from mlcompat.envs.lending import fetch_pytest
 from mlcompat.envs.manifest import MANIFEST
 from mlcompat.envs.target_specs import parse_target
@@ -117,51 +112,6 @@ def test_a_shared_wheel_is_fetched_again_only_if_it_is_damaged(runs, main, modul
     main.requests.clear()
     assert runs.value("big==1.0", f"{module}.X") == "1"
     assert any("big-" in path for path in downloads(main)) == is_shared
-
-
-def with_hashes(wheel):
-    """The wheel with a RECORD as real ones have."""
-    with zipfile.ZipFile(io.BytesIO(wheel)) as archive:
-        files = {name: archive.read(name) for name in archive.namelist()}
-    record = next(name for name in files if name.endswith("RECORD"))
-    del files[record]
-    digests = {name: base64.urlsafe_b64encode(hashlib.sha256(data).digest()) for name, data in files.items()}
-    rows = [f"{name},sha256={digests[name].decode().rstrip('=')},{len(files[name])}" for name in files]
-    result = io.BytesIO()
-    with zipfile.ZipFile(result, "w") as archive:
-        for name, data in {**files, record: "\n".join([*rows, f"{record},,"])}.items():
-            archive.writestr(name, data)
-    return result.getvalue()
-
-
-@pytest.mark.parametrize("is_damaged", [False, True])
-def test_a_wheel_in_the_layout_of_release_0_1_is_reused_if_whole(runs, main, tmp_path, is_damaged):
-    main.publish("big", "1.0")
-    name, wheel = make_wheel("big", "1.0", BIG, files={"big/data": DATA})
-    wheel = main.files[name] = with_hashes(wheel)
-    main.projects["big"][0] |= {"size": len(wheel), "hashes": {"sha256": hashlib.sha256(wheel).hexdigest()}}
-    main.cache_control = "max-age=365000000, immutable"
-    environments = runs.start()
-    [(folder_name, pin)] = environments.plan(parse_target("big==1.0")).shared.items()
-    folder = runs.cache / "wheels" / folder_name
-    (tmp_path / "pins.txt").write_text(f"{pin}{pin.hash_options}")
-    command = [
-        "pip",
-        "install",
-        f"--python={sys.executable}",
-        f"--target={tmp_path / 'old'}",
-        "--require-hashes",
-    ]
-    environments.processes.uv(
-        *command, f"-r{tmp_path}/pins.txt", sources=environments.index.sources, cache=folder
-    )
-    (folder / SIZE).write_text(str(len(wheel)))
-    if is_damaged:
-        next(folder.glob("archive-*/*/big/__init__.py")).write_text("X = 2")
-    main.requests.clear()
-    assert runs.value("big==1.0", "big.X") == "1"
-    assert bool(downloads(main)) == is_damaged
-    assert {path.name for path in folder.iterdir()} == {"files", SIZE}
 
 
 def test_a_damaged_lent_pytest_is_fetched_again(runs):

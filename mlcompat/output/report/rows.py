@@ -18,9 +18,6 @@ from mlcompat.model.results import KINDS, CaseCommit, Result
 from mlcompat.output.report.marks import INFERRED, RANK, REPORTED, Mark, mark_of
 from mlcompat.support.wording import escape_controls
 
-#: own_tests/junit.py imports it by this name.
-printable = escape_controls
-
 #: Test, target, writer and device.
 Key = tuple[str, str, str, str]
 _Group = TypeVar("_Group")
