@@ -38,7 +38,7 @@ if sys.version_info < (3, 10):
 here = os.path.dirname(os.path.abspath(__file__))
 sys.path.insert(0, os.path.join(here, "lib"))
 
-from mlcompat.bundle.running import main
+from mlcompat.questions.bundle.running import main
 
 sys.exit(main(here, sys.argv[1:]))
 '''
