@@ -12,7 +12,7 @@ from mlcompat.cases.listing import CaseSource, Test, read_source, suite_function
 from mlcompat.cases.record import COLLECTION, Record
 from mlcompat.cases.record_reader import read_record
 from mlcompat.support.errors import UsageError, suggestion
-from mlcompat.support.files import read_bytes, read_text
+from mlcompat.support.files import read_text
 from mlcompat.support.paths import SUITES
 from mlcompat.support.progress import Say
 from mlcompat.support.settings import Settings
@@ -80,7 +80,7 @@ def is_case(path: Path, settings: Settings) -> bool:
     record = path.with_suffix(".toml")
     if _home(path.resolve(), settings):
         return path.name.startswith("test_")
-    return record.is_file() and b"record_format" in read_bytes(record).replace(b"\0", b"")
+    return record.is_file() and "record_format" in read_text(record, "replace")
 
 
 def load_case(path: Path, settings: Settings, *, reset: bool = False) -> Case:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import difflib
 import os
 from collections import defaultdict
@@ -21,7 +20,7 @@ from mlcompat.model.labels import release_order, releases_behind, same_code, ver
 from mlcompat.model.outcome import MEASURABLE
 from mlcompat.model.results import CaseCommit, Result
 from mlcompat.support.errors import UsageError
-from mlcompat.support.files import digest, read_bytes, read_text, write_atomically
+from mlcompat.support.files import digest, encoding_of, read_bytes, read_text, write_atomically
 from mlcompat.support.settings import Settings
 
 
@@ -171,7 +170,8 @@ def _measurement(result: Result) -> CellResult:
 
 
 def _like(original: bytes, text: str) -> bytes:
-    """With the line ends and the byte-order mark that the file had."""
-    if b"\r\n" in original:
+    """With the line ends and the encoding that the file had."""
+    encoding = encoding_of(original)
+    if "\r\n" in original.decode(encoding):
         text = text.replace("\n", "\r\n")
-    return text.encode("utf-8-sig" if original.startswith(codecs.BOM_UTF8) else "utf-8")
+    return text.encode(encoding)

@@ -1,4 +1,8 @@
-"""A unified diff, as it was read."""
+"""A unified diff, as it was read.
+
+The digest in a patched target's label is made from the `repr` of its files and hunks. Labels are stored, so
+those two classes and their fields must keep their names.
+"""
 
 from __future__ import annotations
 

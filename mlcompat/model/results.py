@@ -13,7 +13,7 @@ from typing import Any, TextIO
 from mlcompat.model.outcome import Kind, Outcome
 from mlcompat.model.signature import RULE
 from mlcompat.support.errors import UsageError
-from mlcompat.support.files import parse_json
+from mlcompat.support.files import encoding_of, parse_json
 from mlcompat.support.progress import Say
 from mlcompat.support.secrets import without_secrets
 from mlcompat.support.validation import FLAG, TEXT, Invalid, Schema, list_of, one_of
@@ -195,7 +195,7 @@ def read_results(path: Path, warn: Say) -> Iterator[Result]:
     """The results in a file. One that was cut off is read as far as it goes."""
     try:
         with path.open("rb") as start:
-            encoding = json.detect_encoding(start.read(4))
+            encoding = encoding_of(start.read(4))
         with path.open(encoding=encoding, errors="replace") as file:
             yield from _results_in(file, path, warn)
     except OSError as error:

@@ -22,7 +22,7 @@ from typing import BinaryIO
 
 from mlcompat.model.results import MAX_LINE, REQUIRED_KEYS
 from mlcompat.support.errors import UsageError
-from mlcompat.support.files import write_atomically
+from mlcompat.support.files import encoding_of, write_atomically
 
 CONSTRAINTS_HEADER = (
     "# Constraints from `mlcompat upgrade`: these versions were run together, and nothing broke."
@@ -116,7 +116,7 @@ class Output:
             return False
         with self.path.open("rb") as file:
             data = file.read(_START_BYTES)
-        start = data.decode(json.detect_encoding(data), "replace").strip(_BLANKS)
+        start = data.decode(encoding_of(data), "replace").strip(_BLANKS)
         return bool(self.kind.recognises(start)) if start else len(data) < _START_BYTES
 
     def refusal(self, reason: str, fix: str = "Name another file.") -> UsageError:

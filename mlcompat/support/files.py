@@ -38,15 +38,20 @@ def read_bytes(path: Path, *, limit: int = MAX_TEXT_BYTES, advice: str = "Use a 
     return data
 
 
-def read_text(path: Path) -> str:
-    """A file's text with LF line ends. Only Unicode is accepted: a guess could change what it says."""
-    return decode_text(read_bytes(path), path)
+def encoding_of(start: bytes) -> str:
+    """UTF-8, UTF-16 or UTF-32, from a file's first four bytes. Any other guess could change what it says."""
+    return json.detect_encoding(start)
 
 
-def decode_text(data: bytes, path: Path | str) -> str:
-    """The text of a file in UTF-8, UTF-16 or UTF-32."""
+def read_text(path: Path, errors: str = "strict") -> str:
+    """A file's text with LF line ends."""
+    return decode_text(read_bytes(path), path, errors)
+
+
+def decode_text(data: bytes, path: Path | str, errors: str = "strict") -> str:
+    """As `read_text`, for a file that was read already."""
     try:
-        text = data.decode(json.detect_encoding(data))
+        text = data.decode(encoding_of(data), errors)
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise UsageError(f"{path}:{line}: this is not UTF-8 text. Save the file as UTF-8.") from error

@@ -23,6 +23,7 @@ class Display:
     """A `Say` that also draws bars where it writes to a terminal.
 
     The bars stand below the cursor, so others, such as pytest with its dots, can go on writing to their line.
+    rich's bars would erase that line.
     `end_line` is called before each message, to end such a line.
     """
 

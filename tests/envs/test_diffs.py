@@ -90,6 +90,18 @@ def test_as_people_save_it(patched, tmp_path, save):
     assert labels[0] == labels[1]
 
 
+def test_the_label_is_the_one_that_earlier_releases_stored(tmp_path):
+    (tmp_path / "fix.diff").write_text(unified(CORE, FIXED), "utf-8")
+    label = parse_target("acme==1.0,fix.diff", tmp_path).portable("acme")
+    assert label == "acme==1.0 patched with fix.diff (15af57033d19)"
+
+
+def test_a_file_of_the_release_keeps_its_byte_order_mark(patched):
+    fixed = CORE.replace("line_0 = 0", "line_0 = 1")
+    result = patched(unified(CORE, fixed), {"acme/core.py": "\ufeff" + CORE})
+    assert result.changes == {"acme/core.py": fixed.encode("utf-8-sig")}
+
+
 def test_lines_that_have_moved_and_end_otherwise(patched):
     release = RELEASE | {"acme/core.py": ("import os\n" + CORE).replace("\n", "\r\n")}
     result = patched(unified(CORE, FIXED), release).changes["acme/core.py"]

@@ -96,7 +96,8 @@ def test_many_cases_share_each_visit_and_end_on_adjacent_releases(project, index
     assert measured(project, "late").items() >= {"1.8": "pass", "1.9": "wrong"}.items()
 
 
-def test_prose_comments_and_line_ends_are_kept(project):
+@pytest.mark.parametrize(("encoding", "mark"), [("utf-8-sig", codecs.BOM_UTF8), ("utf-16", codecs.BOM_UTF16)])
+def test_prose_comments_and_line_ends_are_kept(project, encoding, mark):
     prose = """
         # Why this matters.
         cause = '''two
@@ -116,17 +117,17 @@ def test_prose_comments_and_line_ends_are_kept(project):
     """
     record = project.case("add", ADD, prose)
     lines = [line for line in record.read_text().splitlines() if "#" in line and "stale row" not in line]
-    record.write_bytes(codecs.BOM_UTF8 + record.read_bytes().replace(b"\n", b"\r\n"))
+    record.write_bytes(record.read_text().replace("\n", "\r\n").encode(encoding))
     for _ in range(2):
         done = project.cli("record", "add", "--target=tiny==1.0", "--target=tiny==2.0")
-    text = record.read_text("utf-8-sig")
+    text = record.read_text(encoding)
     assert (done.returncode, done.stdout) == (0, "")
     assert all(
         text.count(line) == 1 for line in [*lines, "# Above a stale row.", "# On a stale row.", "原因"]
     )
     assert "Old" not in text
-    assert record.read_bytes().startswith(codecs.BOM_UTF8)
-    assert record.read_bytes().count(b"\r\n") == text.count("\n")
+    assert record.read_bytes().startswith(mark)
+    assert record.read_bytes().decode(encoding).count("\r\n") == text.count("\n")
 
 
 @pytest.mark.parametrize("flags", [["--dry-run"], ["--reset", "--offline", "--index-url=."]])

@@ -1,12 +1,12 @@
 """Read a unified diff, and apply one file's part of it.
 
-`git apply` cannot do this job: the files are not where the diff says, and their line ends may differ.
+`git apply` cannot do this job. Where the release has a change already, it applies it to any twin of that
+code, and succeeds. It takes other line ends only with a flag that also takes other indentation.
 """
 
 from __future__ import annotations
 
 import codecs
-import json
 import re
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -16,7 +16,7 @@ from pathlib import Path
 from mlcompat.model.diff import Diff, FileDiff, Hunk
 from mlcompat.model.signature import COLOUR
 from mlcompat.support.errors import UsageError
-from mlcompat.support.files import digest, read_bytes
+from mlcompat.support.files import digest, encoding_of, read_bytes
 
 ENDINGS = (".diff", ".patch")
 _HUNK = re.compile(r"@@ -(\d{1,9})(?:,(\d{1,9}))? \+(\d{1,9})(?:,(\d{1,9}))? @@")
@@ -35,7 +35,7 @@ def read_diff(path: Path, label: str) -> Diff:
     data = read_bytes(path, advice="Limit the diff to the package's folder.")
     try:
         # The patched files may be in any encoding, so their bytes are kept.
-        text = data.decode(json.detect_encoding(data), "surrogateescape")
+        text = data.decode(encoding_of(data), "surrogateescape")
     except UnicodeDecodeError as error:
         raise UsageError(f"{label} is not text, or is cut off. Save the diff again.") from error
     if text.startswith("\x1b"):
@@ -143,8 +143,8 @@ def _hunk(header: re.Match[str], lines: deque[str], place: str) -> Hunk:
 
 def applied(content: bytes, hunks: Sequence[Hunk], warn: Callable[[str], None]) -> bytes:
     """Raises Misfit. As for git, a hunk may have moved, but all its lines must be there."""
-    has_mark = content.startswith(codecs.BOM_UTF8)
-    lines = re.findall(r"[^\n]*\n|[^\n]+", content.decode("utf-8-sig", "surrogateescape"))
+    encoding = encoding_of(content)
+    lines = re.findall(r"[^\n]*\n|[^\n]+", content.decode(encoding, "surrogateescape"))
     bare = [_bare(line) for line in lines]
     result: list[str] = []
     done = moved = 0
@@ -154,7 +154,7 @@ def applied(content: bytes, hunks: Sequence[Hunk], warn: Callable[[str], None]) 
         result += [*lines[done:start], *(line.removeprefix("\ufeff") for line in hunk.side("+"))]
         done, moved = start + len(hunk.side("-")), start - expected
     text = "".join([*result, *lines[done:]])
-    return text.encode("utf-8-sig" if has_mark else "utf-8", "surrogateescape")
+    return text.encode(encoding, "surrogateescape")
 
 
 def _bare(line: str) -> str:

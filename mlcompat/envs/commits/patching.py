@@ -120,6 +120,8 @@ class _Patcher:
             result = applied(content, file.hunks, doubts.append)
         except Misfit as misfit:
             return str(misfit)
+        except UnicodeError:
+            return "it is a binary file"
         self._patching.warnings += [f"{file.path}: {doubt}. Check that this is the place" for doubt in doubts]
         if old and old != new and not file.is_copy:
             self._patching.changes[old] = None

@@ -11,7 +11,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from mlcompat.envs.request import parse_requirement
 from mlcompat.support.errors import UsageError
-from mlcompat.support.files import parse_toml, read_bytes
+from mlcompat.support.files import parse_toml, read_text
 from mlcompat.support.source_files import imported_modules, parse_python
 
 _METADATA = re.compile(r"^# /// script[ \t]*\n((?:#(?: .*)?\n)*?)# ///[ \t]*$", re.M)
@@ -22,7 +22,7 @@ _STARTS_TESTS = ("unittest.main", "pytest.main", "absltest.main", "run_tests")
 
 def inline_metadata(path: Path) -> tuple[list[str], str]:
     """The requirements and the Python specifier of a script's PEP 723 block."""
-    text = read_bytes(path).decode("utf-8-sig", "replace").replace("\r\n", "\n")
+    text = read_text(path, "replace")
     block = _METADATA.search(text)
     if not block:
         return [], ""

@@ -18,7 +18,7 @@ from mlcompat.envs.projects.declared import with_extras
 from mlcompat.model.targets import Origin
 from mlcompat.questions.bisect.bases import Base, Clone
 from mlcompat.support.errors import MlcompatError
-from mlcompat.support.files import digest, parse_toml
+from mlcompat.support.files import decode_text, digest, parse_toml
 
 _REQUIREMENTS_FILE = re.compile(r"requirements[^/]*(/[^/]*)?\.(txt|in)")
 _VERSION_LINE = re.compile(
@@ -84,7 +84,7 @@ class Sharing:
 
     def _requirements(self, revision: Revision, origin: Origin, files: dict[str, bytes]) -> list[str]:
         """Only a build can tell them, unless pyproject.toml states them."""
-        text = files.get("pyproject.toml", b"").decode("utf-8-sig", "replace")
+        text = decode_text(files.get("pyproject.toml", b""), "pyproject.toml", "replace")
         table = parse_toml(text, Path("pyproject.toml")).get("project")
         if isinstance(table, dict) and "dependencies" not in table.get("dynamic", ()):
             return list(map(str, table.get("dependencies", ())))

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import codecs
-import json
 import re
 from collections.abc import Iterator
 from typing import IO
 
 from mlcompat.model.signature import COLOUR
 from mlcompat.support.errors import UsageError
+from mlcompat.support.files import encoding_of
 
 MAX_BYTES = 2 * 2**30
 #: Larger than a block, so only a line that crosses blocks can be too long.
@@ -61,7 +61,7 @@ def blocks(stream: IO[bytes]) -> Iterator[str]:
     """The log as overlapping pieces of text."""
     data, total, tail = stream.read(_BLOCK), 0, ""
     # Only ASCII is matched, so it does no harm that GBK's other characters are replaced.
-    decoder = codecs.getincrementaldecoder(json.detect_encoding(data))("replace")
+    decoder = codecs.getincrementaldecoder(encoding_of(data))("replace")
     line_length = 0
     while data:
         total += len(data)
