@@ -126,6 +126,12 @@ def _formats(writer: Target, names: Sequence[str]) -> list[Format]:
     return sorted(formats, key=lambda format: list(format.tools))
 
 
+def _listed(folder: Path, entries: Mapping[tuple[str, str], Mapping[str, Any]]) -> set[Path]:
+    """The archives in the folder that these entries name."""
+    named = {folder / entry["path"] for entry in entries.values() if "path" in entry}
+    return named.intersection(folder.glob("files/*/*.zip"))
+
+
 def regenerate(
     runner: Runner, writers: Sequence[Target], folder: Path, names: Sequence[str] = ()
 ) -> list[str]:
@@ -136,6 +142,7 @@ def regenerate(
         raise UsageError(f"No chosen writer writes the format {unknown[0]}. docs/conformance.md lists them.")
     entries = store.Goldens(folder).files if (folder / store.MANIFEST).exists() else {}
     expected, changed = _expected(), list[str]()
+    earlier = _listed(folder, entries)
 
     def keep(files: dict[str, bytes]) -> None:
         manifest = {
@@ -160,8 +167,8 @@ def regenerate(
         for entry, _ in written:
             for model, reason in entry["not_written"].items():
                 runner.say(f"  no {entry['format']} of {model}: {reason}")
-    listed = {folder / entry["path"] for entry in entries.values() if "path" in entry}
-    for stale in set(folder.glob("files/*/*.zip")) - listed:
+    # Only what the manifest listed: the folder may hold other people's archives too.
+    for stale in earlier - _listed(folder, entries):
         stale.unlink()
     return sorted(set(changed))
 

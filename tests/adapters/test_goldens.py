@@ -117,6 +117,14 @@ def test_writing_a_golden_is_not_a_pass(copy, tmp_path, monkeypatch):
     assert_close(store.Goldens(copy).expected("mlp", 2), store.Goldens().expected("mlp", 2))
 
 
+def test_an_archive_that_the_manifest_never_listed_stays(copy, tmp_path, monkeypatch):
+    monkeypatch.setenv("MLCOMPAT_CACHE", str(tmp_path / "cache"))
+    other = copy / "files/torch-2.6.0/notes.zip"
+    other.write_bytes(b"mine")
+    regenerate.main(["--expected-only", f"--folder={copy}"])
+    assert other.read_bytes() == b"mine"
+
+
 @pytest.mark.parametrize("writer", ["current", "six==1.16.0", "torch"])
 def test_a_writer_must_be_a_release_with_an_adapter(copy, tmp_path, monkeypatch, writer):
     monkeypatch.setenv("MLCOMPAT_CACHE", str(tmp_path / "cache"))
