@@ -4,6 +4,8 @@ The environment's own Python runs this file, from 3.8 on: `precompile.py SITE MO
 the top-level imports of MODULES through the folders that match a PATTERN, and ends when its input does.
 Python ignores bytecode whose source has another size or time, so a file that was caught half-written does
 no harm.
+
+uv and compileall take every file, which for torch is five times as many as its import needs.
 """
 
 from __future__ import annotations
