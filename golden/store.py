@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import io
-import json
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -15,10 +14,32 @@ from mlcompat.adapters.base import Format
 from mlcompat.adapters.models import specs, wordpiece
 from mlcompat.support import paths
 from mlcompat.support.errors import UsageError
+from mlcompat.support.files import parse_json, read_text
+from mlcompat.support.validation import TEXT, Schema, list_of, table_of
 
 FORMAT = 1
 MANIFEST, EXPECTED = "manifest.json", "expected.zip"
 _FIX = "Restore it from version control, or run `python -m mlcompat.golden.regenerate`."
+
+_TABLE = {"type": "object", "description": "an object"}
+_ENTRY = {
+    "writer": TEXT,
+    "format": TEXT,
+    "environment": _TABLE,
+    "models": list_of(TEXT, "a list"),
+    "not_written": _TABLE,
+    # These two are absent where no model was written.
+    "path": TEXT,
+    "sha256": TEXT,
+}
+_KEYS = {
+    "format": {"enum": [FORMAT], "description": f"{FORMAT} (a later one needs a newer mlcompat)"},
+    "expected": TEXT,
+    "files": list_of(
+        table_of(_ENTRY, "a list of objects", required=["writer", "format", "models"]), "a list"
+    ),
+}
+_SCHEMA = Schema(table_of(_KEYS, "an object", required=list(_KEYS)))
 
 
 def weights(model: str) -> dict[str, Any]:
@@ -49,17 +70,17 @@ class Goldens:
 
     def __init__(self, folder: Path = paths.GOLDEN) -> None:
         self.folder = folder
+        path = folder / MANIFEST
         try:
-            manifest = json.loads((folder / MANIFEST).read_bytes())
-            if manifest["format"] != FORMAT:
-                raise UsageError(f"{folder / MANIFEST} is not in format {FORMAT}. Upgrade mlcompat.")
-            self._expected: str = manifest["expected"]
-            #: Each has `writer`, `format`, `environment`, `models`, `not_written`, `path` and `sha256`.
-            self.files: dict[tuple[str, str], dict[str, Any]] = {
-                (entry["writer"], entry["format"]): entry for entry in manifest["files"]
-            }
-        except (OSError, ValueError, KeyError, TypeError) as error:
-            raise UsageError(f"{folder / MANIFEST} cannot be read: {error!r}. {_FIX}") from error
+            manifest = parse_json(read_text(path), path)
+            _SCHEMA.check(manifest)
+        except ValueError as error:
+            raise UsageError(f"{path} cannot be read: {str(error).rstrip('.')}. {_FIX}") from error
+        self._expected: str = manifest["expected"]
+        #: The manifest's entries, by writer and format.
+        self.files: dict[tuple[str, str], dict[str, Any]] = {
+            (entry["writer"], entry["format"]): entry for entry in manifest["files"]
+        }
 
     def _open(self, name: str, sha256: str) -> zipfile.ZipFile:
         try:

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import tomlkit
 
-from mlcompat.support.errors import UsageError
 from mlcompat.support.files import digest, parse_toml
+from mlcompat.support.validation import TEXT, Schema, placed_in
 
 NAME = "environments.toml"
 _FORMAT = 1
@@ -21,16 +21,25 @@ environments_format = {_FORMAT}
 #: `target` says what was asked for. The others are its Python, its platform, its day and its lock's hash.
 Facts = Mapping[str, str]
 
+_FACTS = {"type": "object", "required": ["target"], "properties": {"target": TEXT}, "description": "a table"}
+_SCHEMA = Schema(
+    {
+        "required": ["environments_format"],
+        "properties": {"environments_format": {"enum": [_FORMAT], "description": str(_FORMAT)}},
+        "additionalProperties": _FACTS,
+    }
+)
+
 
 def key_of(facts: Facts) -> str:
     return digest(dict(facts))[:8]
 
 
 def parse_environments(path: Path, text: str) -> dict[str, Facts]:
-    table = parse_toml(text, path)
-    is_known = not table or table.pop("environments_format", None) == _FORMAT
-    if not is_known or not all(isinstance(facts, dict) and "target" in facts for facts in table.values()):
-        raise UsageError(f"{path} is not as `mlcompat record` writes it. Restore it, or upgrade mlcompat.")
+    table = parse_toml(text, path) or {"environments_format": _FORMAT}
+    with placed_in(path, text, "It is not as `mlcompat record` writes it. Restore it, or upgrade mlcompat."):
+        _SCHEMA.check(table)
+    del table["environments_format"]
     return table
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import bisect
 import contextlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -31,6 +31,12 @@ def one_of(*choices: str) -> Definition:
 def list_of(item: Definition, description: str) -> Definition:
     """A list. `description` says what the whole list must be."""
     return {"type": "array", "items": item, "description": description}
+
+
+def table_of(properties: Definition, description: str, *, required: Sequence[str] = ()) -> Definition:
+    """A table with these keys and no others."""
+    keys = {"properties": properties, "required": list(required), "additionalProperties": False}
+    return {"type": "object", "description": description, **keys}
 
 
 class Invalid(ValueError):
@@ -101,6 +107,15 @@ class Schema:
             return Invalid(f"{self._unknown} {unknown[0]!r}.{hint}", [*path, unknown[0]])
         missing = next(key for key in definition["required"] if key not in table)
         return Invalid(f"the key {missing!r} is missing.", path)
+
+
+@contextlib.contextmanager
+def placed_in(path: Path, text: str, advice: str = "") -> Iterator[None]:
+    """Turns `Invalid` into an error that names this TOML file and the line."""
+    try:
+        yield
+    except Invalid as error:
+        raise UsageError(f"{path}:{line_in_toml(text, error.path)}: {error} {advice}".rstrip()) from error
 
 
 def line_in_toml(text: str, path: Sequence[str]) -> int:

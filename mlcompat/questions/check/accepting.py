@@ -2,19 +2,36 @@
 
 from __future__ import annotations
 
-import math
+import sys
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any
 
 from mlcompat.questions.check.findings import Finding, Item
-from mlcompat.support.errors import UsageError, suggestion
-from mlcompat.support.files import read_toml
+from mlcompat.support.errors import UsageError
+from mlcompat.support.files import parse_toml, read_text
+from mlcompat.support.validation import Schema, list_of, placed_in, table_of
 
-_KEYS = ("finding", "names", "reason", "up_to", "models")
+_PATTERNS = "a list of one name or more, in which * stands for anything"
+_NAMES = {**list_of({"type": "string", "description": _PATTERNS}, _PATTERNS), "minItems": 1}
+_TABLES = "written as [[accept]] tables"
+_ENTRY = {
+    "finding": {"type": "string", "pattern": r"\S", "description": "the finding's title, in quotes"},
+    "names": _NAMES,
+    "reason": {"type": "string", "pattern": r"\S", "description": "why it does no harm, in quotes"},
+    "up_to": {
+        "type": "number",
+        # A plain minimum would let nan through.
+        "not": {"maximum": 0, "exclusiveMaximum": True},
+        "maximum": sys.float_info.max,
+        "description": "a number that is 0 or more",
+    },
+    "models": _NAMES,
+}
+_ENTRIES = list_of(table_of(_ENTRY, _TABLES, required=["finding", "names", "reason"]), _TABLES)
+_SCHEMA = Schema(table_of({"accept": _ENTRIES}, "a table"))
 
 
 @dataclass(frozen=True)
@@ -45,35 +62,21 @@ def _matches(name: str, patterns: Sequence[str]) -> bool:
 def read_rules(path: Path) -> list[AcceptedFinding]:
     if path.exists() and not path.is_file():
         raise UsageError(f"{path} is not a regular file. Give a TOML file of [[accept]] tables.")
-    document = read_toml(path)
-    tables = document.get("accept", [])
-    if (
-        set(document) - {"accept"}
-        or not isinstance(tables, list)
-        or not all(isinstance(t, dict) for t in tables)
-    ):
-        raise UsageError(f"{path} may hold only [[accept]] tables. Start each entry with that line.")
-    return [_rule(table, f"{path}: entry {number}") for number, table in enumerate(tables, 1)]
-
-
-def _rule(table: dict[str, Any], place: str) -> AcceptedFinding:
-    for key in table:
-        if key not in _KEYS:
-            hint = suggestion(key, _KEYS) or f" The keys are {', '.join(_KEYS)}."
-            raise UsageError(f"{place} has the unknown key {key!r}.{hint}")
-    for key, meaning in (("finding", "the finding's title"), ("reason", "why it does no harm")):
-        if not (isinstance(table.get(key), str) and table[key].strip()):
-            raise UsageError(f"{place} needs `{key}`: {meaning}, as a string.")
-    lists = {"names": table.get("names"), "models": table.get("models", ["*"])}
-    for key, value in lists.items():
-        if not (value and isinstance(value, list) and all(isinstance(name, str) for name in value)):
-            raise UsageError(f"{place} needs `{key}` as a list of strings, in which * stands for anything.")
-    up_to = table.get("up_to")
-    if up_to is not None and not (type(up_to) in (int, float) and 0 <= up_to < math.inf):
-        raise UsageError(f"{place}: `up_to` must be a number that is 0 or more, not {up_to!r}.")
-    # A title that was copied from a web page may have no-break spaces.
-    title = " ".join(table["finding"].split())
-    return AcceptedFinding(title, tuple(lists["names"]), table["reason"], up_to, tuple(lists["models"]))
+    text = read_text(path)
+    document = parse_toml(text, path)
+    with placed_in(path, text):
+        _SCHEMA.check(document)
+    return [
+        AcceptedFinding(
+            # A title that was copied from a web page may have no-break spaces.
+            " ".join(table["finding"].split()),
+            tuple(table["names"]),
+            table["reason"],
+            table.get("up_to"),
+            tuple(table.get("models", ["*"])),
+        )
+        for table in document.get("accept", [])
+    ]
 
 
 @dataclass

@@ -189,12 +189,17 @@ def test_only_the_named_difference_is_accepted_and_only_up_to_its_size(tmp_path)
 @pytest.mark.parametrize(
     ("entry", "message"),
     [
-        ("", "entry 1 needs `names`"),
-        ('names = "a"', "needs `names` as a list"),
-        ('names = ["a"]\nupto = 1', "Did you mean up_to"),
-        ('names = ["a"]\nup_to = inf', "`up_to` must be a number"),
-        ('names = ["a"]\n[[accept]]\nfinding = "x"\nnames = ["a"]', "entry 2 needs `reason`"),
-        ('names = ["a"]\n[accepts]', r"only \[\[accept\]\] tables"),
+        ("", ":1: the key 'names' is missing"),
+        ('names = "a"', ":4: names must be a list"),
+        ("names = []", ":4: names must be a list of one name or more"),
+        ('names = ["a"]\nupto = 1', ":5: unknown key 'upto'. Did you mean up_to"),
+        *(
+            (f'names = ["a"]\nup_to = {n}', ":5: up_to must be a number")
+            for n in ("inf", "nan", "-1", "true")
+        ),
+        ('names = ["a"]\n[[accept]]\nfinding = "x"\nnames = ["a"]', ":5: the key 'reason' is missing"),
+        ('names = ["a"]\n[[accept]]\nfinding = "x"\nnames = ["a"]\nreason = " "', ":8: reason must be why"),
+        ('names = ["a"]\n[accepts]', ":5: unknown key 'accepts'. Did you mean accept"),
     ],
 )
 def test_a_wrong_accept_file(tmp_path, entry, message):
