@@ -14,7 +14,7 @@ def test_round_trip(tmp_path):
     torch.save(torch.ones(2), tmp_path / "x.pt")
     assert torch.load(tmp_path / "x.pt").tolist() == [1, 1]
 """
-RECORD = 'record_format = 1\ntitle = "Round trip"\npackage = "torch"\nsource = "benchmark"\n'
+RECORD = 'record_format = 2\ntitle = "Round trip"\npackage = "torch"\nsource = "benchmark"\n'
 TOX = """\
 [testenv]
 skip_install = true

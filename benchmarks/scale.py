@@ -7,7 +7,7 @@ from pathlib import Path
 from measure import MLCOMPAT, Cost, compare, measure
 
 CASE = "import pluggy\n" + "".join(f"\ndef test_{n}():\n    assert pluggy.PluginManager\n" for n in range(4))
-RECORD = 'record_format = 1\ntitle = "Trivial"\npackage = "pluggy"\nsource = "benchmark"\n'
+RECORD = 'record_format = 2\ntitle = "Trivial"\npackage = "pluggy"\nsource = "benchmark"\n'
 
 
 def run_cases(folder: Path, count: int) -> Cost:

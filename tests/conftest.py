@@ -62,7 +62,7 @@ class Project:
     def case(self, name, code, record="", package="tiny"):
         """Write a case, and return its record's path. `record` follows the required keys."""
         self.write(f"mlcompat_cases/test_{name}.py", code)
-        head = f'record_format = 1\ntitle = "Title of {name}"\npackage = "{package}"\nsource = "a test"\n'
+        head = f'record_format = 2\ntitle = "Title of {name}"\npackage = "{package}"\nsource = "a test"\n'
         return self.write(f"mlcompat_cases/test_{name}.toml", head + textwrap.dedent(record))
 
     def start(self, *arguments, module="mlcompat", **options):

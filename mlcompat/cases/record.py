@@ -112,7 +112,6 @@ class Record:
     path: Path
     title: str
     source: str
-    format: int = FORMAT
     cause: str = ""
     workaround: str = ""
     package: str = ""
@@ -130,6 +129,8 @@ class Record:
     fresh: Sequence[str] = ()
     #: Tests that skip themselves on some machines, whatever the release.
     machine: Sequence[str] = ()
+    #: A skip is no surprise, even where the test is recorded to run.
+    accepts_skips: bool = False
     timeout: float | None = None
     #: For messages that any program could give: a traceback of this cause shows one of these texts.
     traceback_shows: Sequence[str] = ()
@@ -144,8 +145,10 @@ class Record:
     measured: Sequence[Measured] = ()
     #: The file's other `[[measured]]` rows, whose target or writer is a patched release or a commit.
     unreleased: Sequence[Measured] = ()
-    #: Keys of the folder's environments.toml. In format 1, the facts themselves by target.
-    environments: Sequence[str] | dict[str, Mapping[str, str]] = ()
+    #: Keys of the folder's environments.toml.
+    environments: Sequence[str] = ()
+    #: By key, the facts that the record holds itself. They move to that file when the record is next written.
+    environment_facts: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
 
     @cached_property
     def rows_by_test(self) -> dict[str, list[Measured]]:

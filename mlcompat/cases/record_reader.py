@@ -7,15 +7,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from mlcompat.cases.environments_file import key_of
 from mlcompat.cases.record import COLLECTION, FORMAT, Cause, Measured, Record, Reported, matches, rule_of
-from mlcompat.cases.record_schema import SCHEMA
+from mlcompat.cases.record_schema import SCHEMAS
 from mlcompat.model.labels import is_unreleased
 from mlcompat.model.outcome import FAILURES
 from mlcompat.model.recipes import package_name
 from mlcompat.model.results import CaseCommit
-from mlcompat.support.errors import UsageError, suggestion
+from mlcompat.support.errors import suggestion
 from mlcompat.support.files import parse_toml, read_text
-from mlcompat.support.validation import Invalid, line_in_toml
+from mlcompat.support.validation import Invalid, placed_in
 
 Table = dict[str, Any]
 
@@ -30,19 +31,26 @@ def parse_record(path: Path, text: str, functions: Collection[str] | None, *, re
     if reset:
         table.pop("measured", None)
         table.pop("environments", None)
-    try:
+    with placed_in(path, text):
         version = _take_version(table)
-        SCHEMA.check(table)
+        SCHEMAS[version].check(table)
         _check_between_keys(table)
         if functions is not None:
             _check_test_names(table, functions)
-    except Invalid as error:
-        raise UsageError(f"{path}:{line_in_toml(text, error.path)}: {error}") from error
-    record = Record(path, format=version, **_as_fields(table))
     if version == 1:
-        rows = [replace(row, rule=rule_of(row.outcome, 1)) for row in record.measured]
-        record = replace(record, measured=rows)
-    return _with_unreleased_apart(record)
+        _migrate_from_1(table)
+    return _with_unreleased_apart(Record(path, **_as_fields(table)))
+
+
+def _migrate_from_1(table: Table) -> None:
+    """Say in today's terms what format 1 meant. Nothing after the reader knows of formats."""
+    for row in table.get("measured", []):
+        row["rule"] = rule_of(row["outcome"], 1)
+    # It could not say which skips depend on the machine.
+    table["accepts_skips"] = True
+    facts = [{"target": label, **rest} for label, rest in table.get("environments", {}).items()]
+    table["environment_facts"] = {key_of(each): each for each in facts}
+    table["environments"] = list(table["environment_facts"])
 
 
 def _take_version(table: Table) -> int:
@@ -53,7 +61,7 @@ def _take_version(table: Table) -> int:
     version = table.pop(key)
     if type(version) is not int:
         raise Invalid(f"{key} must be a whole number. Write {FORMAT}, with no quotes.", [key])
-    if not 1 <= version <= FORMAT:
+    if version not in SCHEMAS:
         raise Invalid(f"{key} is {version}, and this mlcompat reads 1 to {FORMAT}. Upgrade mlcompat.", [key])
     return version
 

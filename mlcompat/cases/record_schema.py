@@ -15,7 +15,7 @@ from mlcompat.model.labels import releases_behind, versions_in
 from mlcompat.model.outcome import MEASURABLE
 from mlcompat.model.results import KINDS
 from mlcompat.model.signature import RULE
-from mlcompat.support.validation import FLAG, TEXT, Definition, Schema, list_of, one_of
+from mlcompat.support.validation import FLAG, TEXT, Definition, Schema, list_of, one_of, table_of
 
 
 def _holds_a_release(text: str) -> bool:
@@ -55,14 +55,9 @@ def _text_in(format: str, description: str) -> Definition:
     return {"type": "string", "format": format, "description": description}
 
 
-def _table(required: Sequence[str], properties: Definition) -> Definition:
-    return {"required": list(required), "properties": properties, "additionalProperties": False}
-
-
 def _rows(key: str, required: Sequence[str], **properties: Definition) -> Definition:
     description = f"written as [[{key}]] tables"
-    row = {"type": "object", "description": description, **_table(required, properties)}
-    return list_of(row, description)
+    return list_of(table_of(properties, description, required=required), description)
 
 
 _LIST = 'a list, such as ["a", "b"]'
@@ -157,11 +152,23 @@ _KEYS: Definition = {
     "reported": _REPORTED,
     "commits": _COMMITS,
     "measured": _MEASURED,
-    "environments": {
-        "anyOf": [_TEXTS, {"type": "object", "additionalProperties": {"type": "object"}}],
-        "description": "as `mlcompat record` wrote it",
-    },
+}
+_WRITTEN = "as `mlcompat record` wrote it"
+#: The one key that differs between the formats: the facts by target, and later keys of environments.toml.
+_ENVIRONMENTS: dict[int, Definition] = {
+    1: {"type": "object", "additionalProperties": {"type": "object", "description": _WRITTEN}},
+    2: _TEXTS,
 }
 
-#: For a record without its `record_format`, which decides whether the rest can be read.
-SCHEMA = Schema(_table(["title", "source"], _KEYS), formats=_FORMATS)
+#: By format, for a record without its `record_format`, which decides whether the rest can be read.
+SCHEMAS = {
+    version: Schema(
+        table_of(
+            {**_KEYS, "environments": {**environments, "description": _WRITTEN}},
+            "a table",
+            required=["title", "source"],
+        ),
+        formats=_FORMATS,
+    )
+    for version, environments in _ENVIRONMENTS.items()
+}

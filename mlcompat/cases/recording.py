@@ -5,7 +5,7 @@ from __future__ import annotations
 import difflib
 import os
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -52,6 +52,13 @@ class Recorder:
             # Under a lock, and read again: a sweep is long, and the prose may have been edited meanwhile.
             with self._lock(case):
                 self._merge(case, certain)
+
+    def keep_all(self, found: Mapping[Case, Sequence[Result]]) -> None:
+        """As `keep` for each case, but nothing is written unless all is accepted."""
+        rehearsal = Recorder(self.settings, self.reset, self.add, dry_run=True)
+        for recorder in (rehearsal, self):
+            for case, results in found.items():
+                recorder.keep(case, results)
 
     def keep_commit(self, case: Case, commit: CaseCommit) -> None:
         """Add it to the case's record, unless that has it."""
@@ -132,13 +139,9 @@ def _is_among(result: CellResult, cells: Iterable[tuple[str, str, str | None, st
 
 def _environments(record: Record, stored: dict[str, Facts], results: list[Result]) -> dict[str, Facts]:
     """The record's environments by key, the latest for each target. A key that is not stored has no facts."""
-    by_label: dict[str, Facts] = {}
-    unknown = []
-    if isinstance(record.environments, dict):
-        by_label = {label: {"target": label, **facts} for label, facts in record.environments.items()}
-    else:
-        unknown = [key for key in record.environments if key not in stored]
-        by_label = {stored[key]["target"]: stored[key] for key in record.environments if key in stored}
+    stored = {**stored, **record.environment_facts}
+    unknown = [key for key in record.environments if key not in stored]
+    by_label = {stored[key]["target"]: stored[key] for key in record.environments if key in stored}
     for result in results:
         facts = {name: str(value) for name, value in result.environment.items() if value}
         parts = [result.release or result.target, facts.pop("with", "")]

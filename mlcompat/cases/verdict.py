@@ -77,8 +77,7 @@ def _verdict(cell: Cell, outcome: Outcome, expectation: Expectation) -> _Verdict
     if outcome.kind == Kind.UNAVAILABLE:
         return _Verdict("skipped" if outcome.absent else "error", outcome.detail)
     if outcome.kind == Kind.UNSUPPORTED:
-        # Format 1 could not say which skips depend on the machine, so there every skip is accepted.
-        if not expectation.must_run or (outcome.skipped and record.format == 1):
+        if not expectation.must_run or (outcome.skipped and record.accepts_skips):
             return _Verdict("skipped", str(outcome))
         return _Verdict("failed", _no_longer_runs(cell, outcome, label))
     if outcome.failed and (expectation.accepts(outcome) or (outcome.excused and not expectation.rows)):

@@ -128,8 +128,7 @@ def _take(
                 found[by_id[file]].append(result)
             elif not result.expected:
                 problems.add(f"{result.target}: {result.message}")
-    for case, results in found.items():
-        recorder.keep(case, results)
+    recorder.keep_all(found)
     return sorted(problems), sum(map(len, found.values()))
 
 

@@ -49,8 +49,8 @@ def test_a_broken_record(project, text, message):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("format = 1", "format = 3", "Upgrade mlcompat"),
-        ("format = 1", 'format = "1"', ":1: record_format must be a whole number"),
+        ("format = 2", "format = 3", "Upgrade mlcompat"),
+        ("format = 2", 'format = "2"', ":1: record_format must be a whole number"),
         ('"tiny"', '"ｔｉｎｙ"', ":3: package must be a package's name"),
     ],
 )

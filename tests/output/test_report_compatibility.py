@@ -10,7 +10,7 @@ from mlcompat.support.settings import Settings
 
 DOCS = Path(__file__).parents[2] / "docs"
 RECORD = """\
-record_format = 1
+record_format = 2
 title = "a | b"
 package = "torch"
 source = "https://example.org/1"

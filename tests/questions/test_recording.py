@@ -165,6 +165,17 @@ def test_results_from_ci_bring_in_another_device(project):
     assert measured(project, "add") == {"3.0": "wrong"}
 
 
+def test_a_refused_row_leaves_every_record_as_it_was(project):
+    records = [project.case(name, ADD) for name in ("first", "second")]
+    before = [record.read_bytes() for record in records]
+    first, second = project.pytest("--target=tiny==1.0").rows
+    project.write("ci.jsonl", f"{json.dumps(first)}\n{json.dumps(second | {'release': 'tiny'})}\n")
+    done = project.cli("record", "--results=ci.jsonl")
+    assert (done.returncode, done.stdout, "names no exact release" in done.stderr) == (2, "", True)
+    assert [record.read_bytes() for record in records] == before
+    assert not (project.root / "mlcompat_cases/environments.toml").exists()
+
+
 def test_reset_mends_a_record_whose_function_was_renamed(project):
     record = project.case("add", ADD)
     project.cli("record", "add", "--target=tiny==1.0")
