@@ -7,8 +7,9 @@ from pathlib import Path
 
 import tomlkit
 
+from mlcompat.support.errors import UsageError
 from mlcompat.support.files import digest, parse_toml
-from mlcompat.support.validation import TEXT, Schema, placed_in
+from mlcompat.support.validation import TEXT, Invalid, Schema
 
 NAME = "environments.toml"
 _FORMAT = 1
@@ -37,8 +38,11 @@ def key_of(facts: Facts) -> str:
 
 def parse_environments(path: Path, text: str) -> dict[str, Facts]:
     table = parse_toml(text, path) or {"environments_format": _FORMAT}
-    with placed_in(path, text, "It is not as `mlcompat record` writes it. Restore it, or upgrade mlcompat."):
+    try:
         _SCHEMA.check(table)
+    except Invalid as error:
+        advice = "Restore it, or upgrade mlcompat."
+        raise UsageError(f"{path} is not as `mlcompat record` writes it: {error} {advice}") from error
     del table["environments_format"]
     return table
 

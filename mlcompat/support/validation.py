@@ -110,12 +110,12 @@ class Schema:
 
 
 @contextlib.contextmanager
-def placed_in(path: Path, text: str, advice: str = "") -> Iterator[None]:
+def placed_in(path: Path, text: str) -> Iterator[None]:
     """Turns `Invalid` into an error that names this TOML file and the line."""
     try:
         yield
     except Invalid as error:
-        raise UsageError(f"{path}:{line_in_toml(text, error.path)}: {error} {advice}".rstrip()) from error
+        raise UsageError(f"{path}:{line_in_toml(text, error.path)}: {error}") from error
 
 
 def line_in_toml(text: str, path: Sequence[str]) -> int:
