@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import codecs
 import difflib
 import os
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -21,7 +20,7 @@ from mlcompat.model.labels import release_order, releases_behind, same_code, ver
 from mlcompat.model.outcome import MEASURABLE
 from mlcompat.model.results import CaseCommit, Result
 from mlcompat.support.errors import UsageError
-from mlcompat.support.files import digest, read_bytes, read_text, write_atomically
+from mlcompat.support.files import digest, encoding_of, read_bytes, read_text, write_atomically
 from mlcompat.support.settings import Settings
 
 
@@ -53,6 +52,13 @@ class Recorder:
             # Under a lock, and read again: a sweep is long, and the prose may have been edited meanwhile.
             with self._lock(case):
                 self._merge(case, certain)
+
+    def keep_all(self, found: Mapping[Case, Sequence[Result]]) -> None:
+        """As `keep` for each case, but nothing is written unless all is accepted."""
+        rehearsal = Recorder(self.settings, self.reset, self.add, dry_run=True)
+        for recorder in (rehearsal, self):
+            for case, results in found.items():
+                recorder.keep(case, results)
 
     def keep_commit(self, case: Case, commit: CaseCommit) -> None:
         """Add it to the case's record, unless that has it."""
@@ -133,13 +139,9 @@ def _is_among(result: CellResult, cells: Iterable[tuple[str, str, str | None, st
 
 def _environments(record: Record, stored: dict[str, Facts], results: list[Result]) -> dict[str, Facts]:
     """The record's environments by key, the latest for each target. A key that is not stored has no facts."""
-    by_label: dict[str, Facts] = {}
-    unknown = []
-    if isinstance(record.environments, dict):
-        by_label = {label: {"target": label, **facts} for label, facts in record.environments.items()}
-    else:
-        unknown = [key for key in record.environments if key not in stored]
-        by_label = {stored[key]["target"]: stored[key] for key in record.environments if key in stored}
+    stored = {**stored, **record.environment_facts}
+    unknown = [key for key in record.environments if key not in stored]
+    by_label = {stored[key]["target"]: stored[key] for key in record.environments if key in stored}
     for result in results:
         facts = {name: str(value) for name, value in result.environment.items() if value}
         parts = [result.release or result.target, facts.pop("with", "")]
@@ -171,7 +173,8 @@ def _measurement(result: Result) -> CellResult:
 
 
 def _like(original: bytes, text: str) -> bytes:
-    """With the line ends and the byte-order mark that the file had."""
-    if b"\r\n" in original:
+    """With the line ends and the encoding that the file had."""
+    encoding = encoding_of(original)
+    if "\r\n" in original.decode(encoding):
         text = text.replace("\n", "\r\n")
-    return text.encode("utf-8-sig" if original.startswith(codecs.BOM_UTF8) else "utf-8")
+    return text.encode(encoding)

@@ -96,7 +96,8 @@ def test_many_cases_share_each_visit_and_end_on_adjacent_releases(project, index
     assert measured(project, "late").items() >= {"1.8": "pass", "1.9": "wrong"}.items()
 
 
-def test_prose_comments_and_line_ends_are_kept(project):
+@pytest.mark.parametrize(("encoding", "mark"), [("utf-8-sig", codecs.BOM_UTF8), ("utf-16", codecs.BOM_UTF16)])
+def test_prose_comments_and_line_ends_are_kept(project, encoding, mark):
     prose = """
         # Why this matters.
         cause = '''two
@@ -116,17 +117,17 @@ def test_prose_comments_and_line_ends_are_kept(project):
     """
     record = project.case("add", ADD, prose)
     lines = [line for line in record.read_text().splitlines() if "#" in line and "stale row" not in line]
-    record.write_bytes(codecs.BOM_UTF8 + record.read_bytes().replace(b"\n", b"\r\n"))
+    record.write_bytes(record.read_text().replace("\n", "\r\n").encode(encoding))
     for _ in range(2):
         done = project.cli("record", "add", "--target=tiny==1.0", "--target=tiny==2.0")
-    text = record.read_text("utf-8-sig")
+    text = record.read_text(encoding)
     assert (done.returncode, done.stdout) == (0, "")
     assert all(
         text.count(line) == 1 for line in [*lines, "# Above a stale row.", "# On a stale row.", "原因"]
     )
     assert "Old" not in text
-    assert record.read_bytes().startswith(codecs.BOM_UTF8)
-    assert record.read_bytes().count(b"\r\n") == text.count("\n")
+    assert record.read_bytes().startswith(mark)
+    assert record.read_bytes().decode(encoding).count("\r\n") == text.count("\n")
 
 
 @pytest.mark.parametrize("flags", [["--dry-run"], ["--reset", "--offline", "--index-url=."]])
@@ -162,6 +163,17 @@ def test_results_from_ci_bring_in_another_device(project):
     assert "cut off" in done.stderr
     assert 'device = "cuda"' in record.read_text()
     assert measured(project, "add") == {"3.0": "wrong"}
+
+
+def test_a_refused_row_leaves_every_record_as_it_was(project):
+    records = [project.case(name, ADD) for name in ("first", "second")]
+    before = [record.read_bytes() for record in records]
+    first, second = project.pytest("--target=tiny==1.0").rows
+    project.write("ci.jsonl", f"{json.dumps(first)}\n{json.dumps(second | {'release': 'tiny'})}\n")
+    done = project.cli("record", "--results=ci.jsonl")
+    assert (done.returncode, done.stdout, "names no exact release" in done.stderr) == (2, "", True)
+    assert [record.read_bytes() for record in records] == before
+    assert not (project.root / "mlcompat_cases/environments.toml").exists()
 
 
 def test_reset_mends_a_record_whose_function_was_renamed(project):

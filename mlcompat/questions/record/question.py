@@ -185,8 +185,7 @@ def _take(
                 found[by_id[file]].append(result)
             elif not result.expected:
                 problems.add(f"{result.target}: {result.message}")
-    for case, own in found.items():
-        recorder.keep(case, own)
+    recorder.keep_all(found)
     return sorted(problems), sum(map(len, found.values()))
 
 
