@@ -197,5 +197,5 @@ def _ask(
 
 
 def _answer(ended: Ended) -> CaseReply:
-    tests = next((message["tests"] for message in ended.messages() if "tests" in message), None)
+    tests = next((message["tests"] for message in ended.messages if "tests" in message), None)
     return CaseReply(call_outcome(ended), tests, final_reply(ended) or {})

@@ -6,6 +6,7 @@ import io
 import re
 import signal
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from mlcompat.envs import standins
@@ -52,6 +53,7 @@ class Ended:
     def output(self) -> str:
         return self.stdout + self.stderr
 
+    @cached_property
     def messages(self) -> list[dict[str, Any]]:
         stream = io.BytesIO(self.replies)
         return [wire.loads(data) for data in iter(lambda: wire.read_frame(stream), None)]
@@ -109,11 +111,11 @@ def _first_signal(last: int, stderr: str) -> str:
 
 
 def final_reply(ended: Ended) -> dict[str, Any] | None:
-    return next((message for message in ended.messages() if "kind" in message), None)
+    return next((message for message in ended.messages if "kind" in message), None)
 
 
 def call_outcome(ended: Ended) -> Outcome:
-    messages = ended.messages()
+    messages = ended.messages
     reply = next((message for message in messages if "kind" in message), None)
     if reply is None:
         return death(ended, next((m["step"] for m in reversed(messages) if "step" in m), ""))

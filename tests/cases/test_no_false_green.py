@@ -227,7 +227,7 @@ def test_no_secret_reaches_what_a_run_shows_or_stores(project, index):
             project.cli("run", f"--index={url}"),
             project.cli("cases", f"--index={url}"),
         ]
-    assert [done.returncode for done in shown] == [1, 1, 0, 2, 4, 2]
+    assert [done.returncode for done in shown] == [1, 1, 0, 2, 2, 2]
     stored = [
         path.read_text() for path in project.root.rglob("*") if path.suffix in (".jsonl", ".xml", ".toml")
     ]

@@ -95,7 +95,7 @@ class Command(Followed):
             return Run({WHOLE_RUN: outcome}, shadows=watch.shadows(), strangers=watch.strangers())
 
     def _not_judged(self, ended: Ended) -> str:
-        for message in ended.messages():
+        for message in ended.messages:
             return f"{self.name}: {message['message']}"
         if ended.status in _NOT_STARTED:
             return (

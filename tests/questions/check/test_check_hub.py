@@ -16,7 +16,7 @@ from tiny_hub import TinyHub
 from mlcompat.output.text import as_text
 from mlcompat.questions.check.preparing import prepare
 from mlcompat.questions.check.run import Check, compare_on, run_check
-from mlcompat.questions.upgrade.evidence import ModelCheck
+from mlcompat.questions.upgrade.models import ModelCheck
 from mlcompat.runner.runner import Runner
 from mlcompat.support.errors import MlcompatError, UsageError
 from mlcompat.support.settings import load_settings
@@ -227,10 +227,10 @@ def test_one_command_keeps_its_commit_for_every_target_and_form(hub, files):
     commit = hub.commit(NAME, files)
     with Runner(load_settings()) as runner:
         target = runner.environments.target(RUNTIME)
-        evidence = ModelCheck(runner, Check(NAME), target)
+        evidence = ModelCheck(Check(NAME), target)
         for _ in range(2):
-            assert evidence.run(target, None).outcomes[NAME].kind == "pass"
-            assert [used["commit"] for used in evidence.reports[target]["hub"]] == [commit]
+            assert evidence.run(target, runner, None).outcomes[NAME].kind == "pass"
+            assert commits(evidence.answers[target]) == [commit]
             pushed = hub.commit(NAME, dict.fromkeys(files, runnable(b"Exp")))
         forms = compare_on(Check(NAME, against=f"{NAME}/onnx/small.onnx@main"), target, target, runner)
     assert (forms.verdict, commits(forms)) == ("differs", [commit])
