@@ -56,7 +56,8 @@ def problem(name: str, message: str, plan: dict[str, Any]) -> Result:
 class ResultsFile:
     """Every line is a result.
 
-    Their `run.ended` is null, until the last one is written again with a status.
+    Their `run.ended` is null, until the last one is written again with a status. Only the first
+    has `run.contents`.
     """
 
     def __init__(self, output: Output, *, append: bool = False) -> None:
@@ -66,9 +67,13 @@ class ResultsFile:
         self._file = output.open(append=append)
         self._size = self._file.seek(0, os.SEEK_END) if append else 0
         self._can_rewrite = not output.is_stream
+        self._has_contents = False
 
     def add(self, result: Result) -> None:
         """Write it at once, so that a killed job leaves all that it had."""
+        if self._has_contents:
+            result = replace(result, run={k: v for k, v in result.run.items() if k != "contents"})
+        self._has_contents |= "contents" in result.run
         self._last = self._size, result
         self._write(result, {"ended": None} if self._can_rewrite else {})
 

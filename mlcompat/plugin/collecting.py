@@ -17,6 +17,7 @@ from mlcompat.cases.record import COLLECTION, matches
 from mlcompat.cases.sessions import prepared
 from mlcompat.cases.surroundings import project_of
 from mlcompat.model import recipes
+from mlcompat.output.results_file import plan_contents
 from mlcompat.plugin.context import Context
 from mlcompat.plugin.nodes import CaseFile, CellItem, nodes_for
 from mlcompat.plugin.resuming import Resuming
@@ -137,6 +138,7 @@ class Collecting:
             "total": len(known),
             "plan": self._plan_id,
             "busy": sorted(busy),
+            "contents": plan_contents((str(cell.target), cell.case.name) for cell in {*mine, *known}),
         }
         if self._resuming:
             self._resuming.drop_done(session.items)

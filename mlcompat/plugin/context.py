@@ -130,7 +130,10 @@ class Context:
             if following and not self.is_xdist_worker and (self.options.device or not cell.target.cuda):
                 self.runner.prefetch(cell.target, following)
             outcome = self.trials.run(subject, cell.target).outcome_of()
-        return outcome, replace(subject.result or judge(cell, outcome, self.runner), run=self.plan)
+        plan = dict(self.plan)
+        # It is long, and xdist would carry it with every result.
+        self.plan.pop("contents", None)
+        return outcome, replace(subject.result or judge(cell, outcome, self.runner), run=plan)
 
     def _why_not_on_gpu(self, cell: Cell) -> Outcome | None:
         """Where nobody asked for the GPU, a build that cannot use it is no error."""

@@ -321,15 +321,18 @@ class TestAtARevision:
         inner.commit("Two", {"base.txt": "dep==2.0"})
         assert (pins("HEAD:pins.txt"), pins("pins.txt")) == ({"dep": "1.0"}, {"dep": "2.0"})
 
-    @pytest.mark.parametrize("text", ["wheels/dep-{}-py3-none-any.whl", "--find-links wheels\ndep"])
+    @pytest.mark.parametrize("text", ["wheels/vend-{}-py3-none-any.whl", "--find-links wheels\nvend"])
     def test_wheels_are_those_of_the_revision(self, project, repo, runs, text):
-        old = wheel(project, "wheels", "dep", "1.0")
+        old = wheel(project, "wheels", "vend", "1.0")
         repo.commit("One", {"pins.txt": text.format("1.0")})
         old.unlink()
-        wheel(project, "wheels", "dep", "2.0")
+        wheel(project, "wheels", "vend", "2.0")
         repo.commit("Two", {"pins.txt": text.format("2.0")})
         before = repo.snapshot()
-        assert [runs.value(f"{at}:pins.txt", "dep.__version__") for at in ("HEAD^", "HEAD")] == ["1.0", "2.0"]
+        assert [runs.value(f"{at}:pins.txt", "vend.__version__") for at in ("HEAD^", "HEAD")] == [
+            "1.0",
+            "2.0",
+        ]
         assert repo.snapshot() == before
 
     def test_a_folder_that_is_gone_is_that_of_the_revision(self, project, repo):

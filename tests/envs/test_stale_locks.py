@@ -102,6 +102,6 @@ def test_a_wheel_that_came_after_the_list_was_cached_is_found(runs, main):
 
 def test_the_users_own_build_wins_over_a_committed_lock(runs, tmp_path):
     target = runs.start().target("safetensors==0.8.0")
-    assert runs.start().has_committed_lock(target)
+    assert runs.start()._has_committed_lock(target)
     wheel = put(tmp_path / "wheels", "safetensors", "0.8.0")
-    assert not runs.start(find_links=(str(wheel.parent),)).has_committed_lock(target)
+    assert not runs.start(find_links=(str(wheel.parent),))._has_committed_lock(target)

@@ -105,7 +105,7 @@ def test_a_file_of_another_kind_is_refused_before_any_work(project, index, name)
     project.write("my 文件", LOOKALIKES[stored])
     before, requests = files_in(project.root), len(index.requests)
     done = call(project, *command, f"{flag}=my 文件")
-    assert done.returncode == (4 if name.startswith(("run", "pytest")) else 2)
+    assert done.returncode == (4 if name.startswith("pytest") else 2)
     (message,) = done.output.strip().splitlines()
     assert f"{flag} does not replace" in message
     assert (files_in(project.root), len(index.requests)) == (before, requests)

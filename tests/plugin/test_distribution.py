@@ -91,10 +91,23 @@ def test_two_shards_are_the_whole_share_no_environment_and_give_its_report(proje
     [good] = [part for part in parts if part.returncode == 0]
     status, summary, _ = report(project, good)
     assert status == 3 and "4 of 8 planned results are missing" in summary
+    absent = sorted({row["target"] for row in whole.rows} - {row["target"] for row in good.rows})
+    assert f"Nothing came from {', '.join(absent)}, where" in summary
+
+
+@pytest.mark.parametrize("flags", [[], ["-n2"]])
+def test_only_the_first_line_lists_what_was_planned(project, flags):
+    first, *others = project.pytest(*TARGETS, *flags).rows
+    [planned] = first["run"]["contents"]
+    assert planned["targets"] == [f"tiny=={n}.0" for n in range(1, 5)]
+    assert list(planned["cases"].values()) == [2]
+    assert len(others) == 7 and not any("contents" in row["run"] for row in others)
 
 
 def test_a_run_that_stopped_early_is_incomplete(project):
-    assert "The run stopped after 5 of 8" in report(project, project.pytest(*TARGETS, "-x"))[1]
+    summary = report(project, project.pytest(*TARGETS, "-x"))[1]
+    assert "The run stopped after 5 of 8" in summary
+    assert "On tiny==3.0, these cases lack results" in summary and "(1 of 2)" in summary
 
 
 def test_the_reports_command_reproduces_the_failure(project):

@@ -205,7 +205,7 @@ def test_the_keys_of_results():
 
 def test_the_keys_of_records():
     documented = {span.strip("[]") for span in column(SECTIONS["Records"])}
-    assert documented == {"record_format", *record_schema._KEYS}
+    assert documented == {"record_format", "environments", *record_schema._KEYS}
 
 
 @cache

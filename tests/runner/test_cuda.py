@@ -87,7 +87,9 @@ def machine(tmp_path_factory):
 @pytest.fixture
 def run(project, machine, monkeypatch):
     monkeypatch.setenv("LD_LIBRARY_PATH", str(machine))
-    monkeypatch.setenv("PYTHONPATH", f"{machine}:{Path(__file__).parent / 'released' / 'f19752e_adapter'}")
+    monkeypatch.setenv(
+        "PYTHONPATH", f"{machine}:{Path(__file__).parents[1] / 'released' / 'f19752e_adapter'}"
+    )
     project.case("card", CASE, "cuda = true", package="tinyframe")
 
     def run(*arguments, command="run"):

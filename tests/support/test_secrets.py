@@ -96,7 +96,7 @@ def test_a_login_works_and_is_neither_shown_nor_stored(runs, project, main, extr
     elif place == "settings":
         project.write("pyproject.toml", f"[tool.mlcompat]\nindex-url = {json.dumps(url)}")
     elif place == "file":
-        project.write("more.txt", f"--extra-index-url {url}\ncore")
+        project.write("more.txt", f"--extra-index-url {shlex.quote(url)}\ncore")
         flags = ["--with=-r more.txt"]
     else:
         flags = [f"--with=core @ http://{extra.login}@{extra.host}/files/core-1.0-py3-none-any.whl"]
@@ -140,6 +140,6 @@ def test_mistakes_around_a_password_do_not_show_it(runs, project, main, monkeypa
     assert "must be a URL" in done.stderr
     assert_hidden(done, runs.cache)
     monkeypatch.setenv("PIP_CONFIG_FILE", str(project.write("pip.conf", f"[global]\n{MARKS[0]}")))
-    done = project.cli("env", "list")
+    done = project.cli("env", "build", "a==1")
     assert "pip.conf:2" in done.stderr
     assert_hidden(done, runs.cache)
