@@ -5,7 +5,13 @@ from __future__ import annotations
 import argparse
 
 from mlcompat.cli.showing import add_format_flags, flags_of, show
-from mlcompat.support.flags import add_install_flags, add_project_flags, add_with_flag, positive
+from mlcompat.support.flags import (
+    add_device_flag,
+    add_install_flags,
+    add_project_flags,
+    add_with_flag,
+    positive,
+)
 from mlcompat.support.progress import say
 
 
@@ -51,7 +57,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--fresh", action="store_true", help="do not resume an interrupted search")
     add("--timeout", metavar="SECONDS", type=float, help="for each run (default: 120)")
     add("--writer", metavar="T", help="for a case about files that cross releases: the writer")
-    add("--device", choices=("cpu", "cuda"), default="cpu")
+    add_device_flag(add)
     add_format_flags(parser, "Markdown, for an upstream report")
     add_install_flags(add)
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from mlcompat.cli.showing import flags_of, show
 from mlcompat.support.flags import (
+    add_device_flag,
     add_install_flags,
     add_project_flags,
     add_with_flag,
@@ -29,11 +30,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add_with_flag(add)
     add_project_flags(add)
+    add("--allow-skips", action="store_true", help="accept that a test runs only on older targets")
     add("--results", metavar="FILE", type=Path, help="write the results as JSON Lines")
     add("--junit-xml", "--junitxml", metavar="FILE", type=Path, help="write them as JUnit XML")
     add("--shard", metavar="K/N", default="1/1", help="run the K-th of N parts, split by target")
     add("-n", "--numprocesses", metavar="N", type=_processes, default=1, help="run N processes at once")
-    add("--device", choices=("cpu", "cuda"), default="cpu")
+    add_device_flag(add)
     add("--timeout", metavar="SECONDS", type=float, help="for each test (default: 120)")
     add_install_flags(add)
     parser.epilog = (

@@ -6,7 +6,13 @@ import argparse
 from pathlib import Path
 
 from mlcompat.cli.showing import add_format_flags, flags_of, show
-from mlcompat.support.flags import StoreOnce, add_install_flags, add_project_flags, add_with_flag
+from mlcompat.support.flags import (
+    StoreOnce,
+    add_device_flag,
+    add_install_flags,
+    add_project_flags,
+    add_with_flag,
+)
 from mlcompat.support.progress import say
 
 
@@ -30,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_format_flags(parser, "a comment for a pull request")
     add_with_flag(add)
     add_project_flags(add)
-    add("--device", choices=("cpu", "cuda"), default="cpu")
+    add_device_flag(add)
     add("--timeout", metavar="SECONDS", type=float, help="for each test (default: 120)")
     add_install_flags(add)
     parser.epilog = "Exit status: 0 safe; 1 breaks; 2 wrong use; 3 unknown."

@@ -73,6 +73,9 @@ class Outcome:
     lacks: str = ""
     #: Its name, where that is known.
     missing: str = ""
+    #: The names of a test's subtests that passed, and of those that were skipped.
+    passed_subtests: Sequence[str] = field(default=(), compare=False, repr=False)
+    skipped_subtests: Sequence[str] = field(default=(), compare=False, repr=False)
 
     def __post_init__(self) -> None:
         # Replies and stored files hold the plain word.

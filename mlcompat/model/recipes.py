@@ -58,6 +58,12 @@ def distributions(package: str, *, cuda: bool = False) -> list[str]:
     return list((cuda and entry.get("cuda_distributions")) or entry.get("distributions", [package]))
 
 
+def is_cuda_build(name: str) -> bool:
+    """Whether it is the distribution that a framework has for GPUs alone."""
+    package = package_name(name)
+    return canonicalize_name(name) in distributions(package, cuda=True) and distributions(package)[0] != name
+
+
 def preload(package: str) -> list[str]:
     """The modules that a warm worker imports."""
     return list(_data()["packages"].get(package, {}).get("preload", [package.replace("-", "_")]))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -30,11 +30,11 @@ class Run:
     only_listed: bool = False
     #: Local files that were imported in place of a package under test.
     shadows: list[str] = field(default_factory=list)
-    #: Nothing imported any of those packages.
-    never_imported: bool = False
-    #: The packages under test that something imported.
+    #: The modules of each installed package. Empty where they are not known.
+    modules: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    #: The packages that were really loaded, and no mock of them, when a test passed.
     imported: set[str] = field(default_factory=set)
-    #: Says which other Python imported such a package, if one did.
+    #: Says which other Python imported a package under test, if one did.
     strangers: str = ""
     #: It changed the files of an environment that had just been built.
     damages_environment: bool = False

@@ -92,8 +92,13 @@ class Target(ABC):
 
     @property
     def chosen_packages(self) -> list[str]:
-        """The packages that the user named the target for."""
+        """The packages under test."""
         return []
+
+    @property
+    def named_packages(self) -> list[str]:
+        """The packages that the user wrote into the target."""
+        return self.chosen_packages
 
     @property
     def decided_packages(self) -> list[str]:
@@ -165,6 +170,10 @@ class Locked(Releases):
         frameworks = [package for package in known_packages() if self.version_of(package)]
         replaced = [release.package for release in self.replacements]
         return list(self.watched or dict.fromkeys([*replaced, *frameworks]))
+
+    @property
+    def named_packages(self) -> list[str]:
+        return [release.package for release in self.replacements]
 
     @property
     def decided_packages(self) -> list[str]:

@@ -5,11 +5,12 @@ from __future__ import annotations
 import functools
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, ParamSpec, TypeVar
 
-from mlcompat.runner.devices import require_gpu
+from mlcompat.runner.devices import has_gpu, require_gpu
 from mlcompat.support.errors import MlcompatError, UsageError
 from mlcompat.support.secrets import without_secrets
 from mlcompat.support.settings import Settings, load_settings
@@ -88,6 +89,16 @@ def wants_cuda(device: str) -> bool:
     if device == "cuda":
         require_gpu()
     return device == "cuda"
+
+
+def on_device(settings: Settings, device: str) -> Settings:
+    """For running the user's own code. With "auto" it sees the GPUs that it sees without mlcompat."""
+    require_one_of("--device", device, ("auto", *DEVICES))
+    if device == "cuda":
+        require_gpu()
+    if device == "auto" and has_gpu():
+        settings = replace(settings, has_gpu=True, full_install=True)
+    return replace(settings, device=device)
 
 
 def silent(message: str) -> None:

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
-from importlib import metadata
 from pathlib import Path
 
 from mlcompat.envs.environment import STARTUP, Environment
+from mlcompat.envs.installed import modules_in
 from mlcompat.model import recipes
 from mlcompat.model.targets import Target
 
@@ -19,21 +18,24 @@ class ImportWatch:
         self._log = log
         paths = [STARTUP, *_import_paths(environment, root)]
         self.variables: dict[str, str | None] = {"PYTHONPATH": os.pathsep.join(map(str, paths))}
-        #: The package of each module that is watched.
-        self._packages = dict(_modules(target, environment.root)) if environment.root else {}
-        if environment.root and target.chosen_packages:
-            self.variables["MLCOMPAT_WATCH"] = "\n".join([str(log), str(environment.root), *self._packages])
+        #: By package.
+        self.modules = modules_in(environment)
+        if environment.root:
+            listing = log.with_suffix(".modules")
+            listing.write_text("\n".join(name for names in self.modules.values() for name in names), "utf-8")
+            under_test = [name for package in target.chosen_packages for name in self._tops(package)]
+            watched = [str(log), str(listing), str(environment.root), *under_test]
+            self.variables["MLCOMPAT_WATCH"] = "\n".join(watched)
 
     def shadows(self) -> list[str]:
         """Local files that were imported in place of the package."""
         return self._noted("folder")
 
     def imported(self) -> set[str]:
-        """The packages under test that something imported."""
-        return {self._packages[module] for module in self._noted("module")}
-
-    def saw_no_import(self) -> bool:
-        return "MLCOMPAT_WATCH" in self.variables and not self._noted("module")
+        """The packages that were loaded when a test passed, or that a process of the tests imported."""
+        elsewhere = set(self._noted("begun")) - set(self._noted("failed"))
+        loaded = {*self._noted("loaded"), *(line.partition(" ")[2] for line in elsewhere)}
+        return {package for package, names in self.modules.items() if not loaded.isdisjoint(names)}
 
     def strangers(self) -> str:
         """Why the run says nothing about the target, if another Python took part in it."""
@@ -44,6 +46,12 @@ class ImportWatch:
             f"It used {pythons[0]}, which is not the target's Python, since a program that it runs is not "
             "installed in the target. Add that program's package with --with, and start it by its name alone."
         )
+
+    def _tops(self, package: str) -> list[str]:
+        """The top-level modules that a file of the user's must not hide."""
+        tops = {name.partition(".")[0] for name in self.modules.get(package, ())} - {"tests", "test"}
+        usual = recipes.preload(package)[0]
+        return [usual] if usual in tops else sorted(tops)
 
     def _noted(self, wanted: str) -> list[str]:
         lines = self._log.read_text("utf-8").splitlines() if self._log.exists() else []
@@ -56,17 +64,3 @@ def _import_paths(environment: Environment, root: Path) -> list[str]:
     if not environment.root:
         return entries
     return [entry for entry in entries if not any((root / entry).glob("*.dist-info"))]
-
-
-def _modules(target: Target, root: Path) -> Iterator[tuple[str, str]]:
-    """The top-level modules of the packages that the target was named for, each with its package."""
-    sites = [str(site) for site in root.glob("lib/python*/site-packages")]
-    for package in target.chosen_packages:
-        usual = recipes.preload(package)[0]
-        for name in recipes.distributions(package):
-            for distribution in metadata.distributions(name=name, path=sites):
-                lines = (distribution.read_text("RECORD") or "").splitlines()
-                tops = {line.partition(",")[0].partition("/")[0].removesuffix(".py") for line in lines}
-                modules = {top for top in tops if top.isidentifier()} - {"__pycache__", "tests", "test"}
-                for module in [usual] if usual in modules else sorted(modules):
-                    yield module, package

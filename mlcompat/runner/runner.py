@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import os
 import shutil
 import sys
 import tempfile
@@ -148,10 +149,15 @@ class Runner:
         variables: Variables | None = None,
     ) -> Ended:
         """Run a program with the target's `python` first on PATH. Raises if there is no environment."""
-        request = {"command": list(command)}
+        request, variables = {"command": list(command)}, {**self.users_gpus(), **(variables or {})}
         return self.run(
             self.worker(target, None), request, folder=folder, timeout=timeout, variables=variables
         )
+
+    def users_gpus(self) -> Variables:
+        """For a new process with the user's own code. A worker hides the GPUs from all else."""
+        name = "CUDA_VISIBLE_DEVICES"
+        return {name: os.environ.get(name)} if self.settings.device == "auto" else {}
 
     def _preloads(self, target: Target) -> list[str]:
         if not target.managed:

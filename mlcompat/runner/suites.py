@@ -1,4 +1,4 @@
-"""The host's end of a project's own suite: one pytest process, and a new one after a crash or a hang."""
+"""The host's end of a project's own suite: one pytest process, and a new one where that cannot go on."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from mlcompat.envs.environment import NO_TF32, ONE_THREAD
 from mlcompat.model.outcome import Kind, Outcome
@@ -44,6 +44,8 @@ class SuiteCall:
     last_failed: Sequence[str] = ()
     #: See `reply_outcome`.
     wording: Wording | None = None
+    #: With "imports", the arguments are import statements, which are run in place of pytest.
+    session: Literal["suite", "imports"] = "suite"
 
 
 def run_suite(
@@ -61,7 +63,7 @@ def run_suite(
             while suite.run_once(worker, scratch, watch):
                 pass
             suite.results.shadows = watch.shadows()
-            suite.results.never_imported = watch.saw_no_import()
+            suite.results.modules = watch.modules
             suite.results.imported = watch.imported()
             suite.results.strangers = watch.strangers()
     except MlcompatError as error:
@@ -95,6 +97,7 @@ class _Pytest:
         self._step: dict[str, Any] = {}
         self._since = 0.0
         self._end: dict[str, Any] | None = None
+        self._is_poisoned = False
 
     def keep(self, name: str, outcome: Outcome) -> None:
         if name not in self.results.outcomes:
@@ -107,19 +110,23 @@ class _Pytest:
     def run_once(self, worker: Worker, scratch: Path, watch: ImportWatch) -> bool:
         """Start pytest. True where it died, and a new process should go on."""
         call = self.call
-        self._unread, self._step, self._end = b"", {}, None
+        self._unread, self._step, self._end, self._is_poisoned = b"", {}, None, False
+        own = [f"--override-ini=cache_dir={self._cache(scratch)}"] if call.session == "suite" else []
         self._around = self.runner.surroundings(worker.environment, call.root)
         payload = {
-            "session": "suite",
-            "arguments": [*call.arguments, f"--override-ini=cache_dir={self._cache(scratch)}"],
+            "session": call.session,
+            "arguments": [*call.arguments, *own],
             "folders": [str(call.root)],
             "only": self.remaining() if self._is_collected else call.only,
             "part": call.part,
             "passed_over": self._passed_over,
         }
         variables = {name: os.environ.get(name) for name in _USERS_OWN} | watch.variables
+        variables |= self.runner.users_gpus()
         request = {"call": wire.dumps(payload), "fresh": True}
         ended = self.runner.run(worker, request, folder=call.folder, variables=variables, listen=self._listen)
+        if self._is_poisoned and self.remaining():
+            return True
         if self._end is not None:
             self._finish(self._end, ended)
             return False
@@ -156,13 +163,21 @@ class _Pytest:
                 self.results.tests = list(dict.fromkeys(message["collected"]))
         elif "root" in message:
             self.results.root, self.results.paths = Path(message["root"]), message["paths"]
+        elif "poisoned" in message:
+            self._is_poisoned = True
         elif "ended" in message:
             self._end = message
 
     def _outcome(self, reply: dict[str, Any]) -> Outcome:
         outcome = reply_outcome(reply, self._around, self.call.wording)
-        output = without_secrets(reply.get("output", ""))
-        return replace(outcome, output=output, seconds=reply.get("seconds", 0.0))
+        subtests = reply.get("subtests", {})
+        return replace(
+            outcome,
+            output=without_secrets(reply.get("output", "")),
+            seconds=reply.get("seconds", 0.0),
+            passed_subtests=subtests.get("passed", ()),
+            skipped_subtests=subtests.get("skipped", ()),
+        )
 
     def _survive(self, ended: Ended) -> bool:
         outcome = replace(death(ended, self._step.get("step", "")), seconds=time.monotonic() - self._since)

@@ -42,8 +42,23 @@ def install_flags(settings: Settings, *, cuda: bool) -> list[str]:
     flags = [f"--index-url={settings.index_url}"] if settings.index_url else []
     flags += [f"--find-links={link}" for link in settings.find_links]
     flags += [f"--torch-backend={settings.torch_backend}"] if settings.torch_backend else []
-    switches = {"--offline": settings.offline, "--full-install": settings.full_install, "--device=cuda": cuda}
+    switches = {
+        "--offline": settings.offline,
+        "--full-install": settings.full_install,
+        "--device=cuda": cuda and settings.device != "auto",
+        "--device=cpu": settings.device == "cpu",
+    }
     return [*flags, *(flag for flag, on in switches.items() if on)]
+
+
+def add_device_flag(add: Callable[..., object]) -> None:
+    """For a command that runs the user's own code."""
+    add(
+        "--device",
+        choices=("auto", "cpu", "cuda"),
+        default="auto",
+        help="cpu hides the GPU, and cuda requires one (default: as without mlcompat)",
+    )
 
 
 def add_with_flag(add: Callable[..., object]) -> None:

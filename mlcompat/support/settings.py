@@ -79,6 +79,10 @@ class Settings:
     paddle_index: str | None = None
     #: Where the project and uv's settings are looked for.
     folder: Path = Path()
+    #: `--device`, in a command that runs the user's own code.
+    device: str = ""
+    #: With "auto", whether that code will find a GPU.
+    has_gpu: bool = False
 
 
 def parse_size(value: object) -> int:

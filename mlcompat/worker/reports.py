@@ -107,9 +107,13 @@ class _Test:
         self.reply: dict[str, Any] = {}
         self.seconds = 0.0
         self.is_finished = False
+        #: By outcome, their names.
+        self.subtests: dict[str, list[str]] = defaultdict(list)
 
     def add(self, report: Any, described: dict[str, Any] | None) -> None:
         """The first failure gives the kind. Later ones, of subtests or of the teardown, go with it."""
+        if hasattr(report, "context"):
+            self.subtests[report.outcome].append(_subtest(report)[:200])
         has_failed = self.reply.get("kind") in ("wrong", "error") and not self.reply.get("excused")
         if report.failed:
             failure = {**(described or _unexplained(report)), "subtest": _subtest(report)}
@@ -196,6 +200,7 @@ class Reports:
         # An earlier try's failure, such as a subtest's, stands for as long as pytest counts it.
         if self._running is None or self._running.session.testsfailed == self._failures_before:
             test.reply = {}
+            test.subtests.clear()
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_makereport(self, item: Any, call: Any) -> Wrapper:
@@ -229,7 +234,7 @@ class Reports:
         for node_id in [node_id for node_id, test in self._tests.items() if test.is_finished]:
             test = self._tests.pop(node_id)
             reply = test.reply or {"kind": "unavailable", "message": "pytest did not call it"}
-            self.tested(node_id, {**reply, "seconds": test.seconds})
+            self.tested(node_id, {**reply, "seconds": test.seconds, "subtests": dict(test.subtests)})
 
 
 def temporary_folders(item: Any) -> list[str]:

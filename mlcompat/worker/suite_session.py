@@ -3,14 +3,24 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 from typing import Any
 
 import pytest
 from _pytest.reports import CollectReport  # pytest exports it only from 7.0.
 
-from mlcompat.worker import calls, own_code
+from mlcompat.worker import calls, failures, own_code
 from mlcompat.worker.reports import Reports, Wrapper, function_of, only_lists, stand_in_for_plugin
+
+#: CUDA's sticky errors, by their words and by their names in the runtime and the driver.
+_POISONS = re.compile(
+    r"device-side assert|illegal memory access|illegal instruction was|misaligned address"
+    r"|unspecified launch failure|launch timed out|uncorrectable ECC|hardware stack error"
+    r"|invalid program counter|operation not supported on global/shared address space"
+    r"|cuda_?error_?(assert|illegal_?(address|instruction)|misaligned_?address|launch_?(fail|timeout))",
+    re.I,
+)
 
 
 def run(call: dict[str, Any]) -> None:
@@ -19,9 +29,50 @@ def run(call: dict[str, Any]) -> None:
     stand_in_for_plugin()
     plugin = _Suite(call)
     calls.step("import")
-    status = pytest.main(call["arguments"], plugins=[plugin])
+    status = pytest.main(call["arguments"], plugins=[plugin, _Imports(), _PoisonedGpu()])
     calls.send({"ended": int(status), "start_failure": plugin.start_failure, "only_lists": plugin.only_lists})
     calls.step("exit")
+
+
+class _Imports:
+    """Has sitecustomize.py note which packages are loaded, each time that a test passes."""
+
+    def __init__(self) -> None:
+        finders: list[Any] = sys.meta_path
+        self._watcher = next((finder for finder in finders if hasattr(finder, "note_loaded")), None)
+        if self._watcher:
+            self._watcher.start_session()
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(self, call: Any) -> Wrapper:
+        outcome = yield
+        if self._watcher and call.when == "call" and not outcome.excinfo and outcome.get_result().passed:
+            self._watcher.note_loaded()
+
+
+class _PoisonedGpu:
+    """After some errors every CUDA call fails until the process ends, so the next test needs a new one."""
+
+    def __init__(self) -> None:
+        self._is_poisoned = False
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(self, call: Any) -> Wrapper:
+        yield
+        error = call.excinfo.value if call.excinfo else None
+        seen: list[BaseException] = []
+        while error is not None and not any(error is earlier for earlier in seen):
+            seen.append(error)
+            error = error.__cause__ or error.__context__
+        self._is_poisoned |= any(_POISONS.search(failures.message_of(error)) for error in seen)
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_protocol(self, item: Any, nextitem: Any) -> Wrapper:
+        yield
+        session = item.session
+        if self._is_poisoned and nextitem and not (session.shouldfail or session.shouldstop):
+            session.shouldstop = "CUDA cannot be used in this process any more, so a new one goes on"
+            calls.send({"poisoned": True})
 
 
 class _Suite(Reports):

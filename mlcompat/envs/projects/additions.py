@@ -18,7 +18,7 @@ from mlcompat.envs.pyproject import settings_of
 from mlcompat.envs.store import EnvironmentStore
 from mlcompat.model.package_index import Home
 from mlcompat.model.pythons import PREFERRED
-from mlcompat.model.recipes import package_name
+from mlcompat.model.recipes import is_cuda_build, package_name
 from mlcompat.model.targets import LocalCode, Target
 from mlcompat.support.errors import UsageError
 
@@ -32,9 +32,11 @@ class Additions:
     #: Requirements whose bounds hold, and tools' names.
     extras: tuple[str, ...] = ()
     local: LocalCode = field(default_factory=LocalCode)
+    #: There is a GPU, and the project asks for a framework's CUDA build by name.
+    cuda: bool = False
 
     def to(self, target: Target) -> Target:
-        return replace(target.needing(self.extras), local=self.local)
+        return replace(target.needing(self.extras, cuda=self.cuda), local=self.local)
 
 
 def read_additions(
@@ -108,7 +110,8 @@ class _Gatherer:
             python=",".join(sorted(self._pythons - {""})),
             locations=tuple(dict.fromkeys([*asked.locations, *self._wanted.locations])),
         )
-        return Additions(_texts(firm, asked.constraints), local)
+        cuda = self._environments.settings.has_gpu and any(is_cuda_build(r.name) for r in loose)
+        return Additions(_texts(firm, asked.constraints), local, cuda)
 
     def _unused(self) -> tuple[tuple[str, str], ...]:
         """The user's own packages that nothing here asks for, though a dependency may."""

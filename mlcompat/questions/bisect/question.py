@@ -22,12 +22,12 @@ from mlcompat.model.targets import Target
 from mlcompat.questions.asking import (
     Text,
     Texts,
+    on_device,
     question,
     settings_for,
     several,
     silent,
     text_of,
-    wants_cuda,
     whole_number,
 )
 from mlcompat.questions.bisect import arguments
@@ -73,7 +73,7 @@ def bisect(
     fresh: bool = False,
     timeout: float | None = None,
     writer: str | None = None,
-    device: str = "cpu",
+    device: str = "auto",
     index_url: Text | None = None,
     find_links: Texts = (),
     offline: bool = False,
@@ -90,6 +90,9 @@ def bisect(
     (one, other), pattern = arguments.read_ends(start, end, good, bad), arguments.read_pattern(match)
     name, words = text_of(subject or ""), several(command)
     case = arguments.read_case(name, package, words, settings)
+    # A case runs on the CPU unless the GPU is asked for, as its record does.
+    if not (case and device == "auto"):
+        settings = on_device(settings, device)
     if case and (compare_output or words):
         raise UsageError("A case takes no arguments and no --compare-output. Leave them out.")
     package = arguments.read_package(package, case)
@@ -108,7 +111,7 @@ def bisect(
         match=pattern,
         pre=pre,
         writer=writer,
-        cuda=wants_cuda(device),
+        cuda=device == "cuda",
         skips_fail=skips_fail,
         repeat=whole_number("--repeat", repeat),
         compare_output=compare_output,

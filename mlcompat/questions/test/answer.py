@@ -12,6 +12,7 @@ from mlcompat.model.outcome import EXECUTED, Kind, Outcome
 from mlcompat.model.results import Result
 from mlcompat.model.run import WHOLE_RUN, Run
 from mlcompat.model.targets import Commit, Target
+from mlcompat.questions.test.doubts import IMPORTS, SKIPS
 from mlcompat.questions.test.rows import Commands, is_test
 from mlcompat.runner.replies import missing_package
 from mlcompat.support.tables import aligned
@@ -56,6 +57,7 @@ class SuiteAnswer(Answer):
         #: A target that could not be judged is not compared, or all its tests would look changed.
         self._runs = {target: run for target, run in runs.items() if not _is_void(run)}
         names = dict.fromkeys(name for run in self._runs.values() for name in run.outcomes)
+        names = {name: None for name in names if name not in (SKIPS, IMPORTS)}
         self._rows = {name: [run.outcomes.get(name) for run in self._runs.values()] for name in names}
         changed = [
             name for name, row in self._rows.items() if any(_differ(row[0], other) for other in row[1:])
@@ -91,7 +93,7 @@ class SuiteAnswer(Answer):
     def _totals(self) -> str:
         lines = []
         for target, results in self.runs.items():
-            counts = Counter(_word(outcome) for outcome in results.outcomes.values())
+            counts = Counter(_word(o) for name, o in results.outcomes.items() if name not in (SKIPS, IMPORTS))
             lines.append(
                 [str(target), ", ".join(f"{count} {word}" for word, count in sorted(counts.items()))]
             )
@@ -160,5 +162,6 @@ class SuiteAnswer(Answer):
 
 
 def _is_void(results: Run) -> bool:
-    unjudged = any(not is_test(name) and o.kind == Kind.UNAVAILABLE for name, o in results.outcomes.items())
+    whole = [o for name, o in results.outcomes.items() if not is_test(name) and name not in (SKIPS, IMPORTS)]
+    unjudged = any(outcome.kind == Kind.UNAVAILABLE for outcome in whole)
     return unjudged and results.outcomes.get(WHOLE_RUN) != NO_TEST_RAN

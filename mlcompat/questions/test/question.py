@@ -18,16 +18,17 @@ from mlcompat.output.results_file import ResultsFile, plan_of_targets
 from mlcompat.questions.asking import (
     Text,
     Texts,
+    on_device,
     path_of,
     question,
     settings_for,
     several,
     silent,
     text_of,
-    wants_cuda,
     whole_number,
 )
 from mlcompat.questions.test.answer import SuiteAnswer
+from mlcompat.questions.test.doubts import doubts
 from mlcompat.questions.test.rows import Commands, main_package, result_of
 from mlcompat.questions.test.run import Runs
 from mlcompat.runner.runner import Runner
@@ -45,11 +46,12 @@ def test(
     requirements: Texts = (),
     project: Text | None = None,
     no_project: bool = False,
+    allow_skips: bool = False,
     results: Text | None = None,
     junit_xml: Text | None = None,
     shard: str = "1/1",
     numprocesses: int = 1,
-    device: str = "cpu",
+    device: str = "auto",
     timeout: float | None = None,
     index_url: Text | None = None,
     find_links: Texts = (),
@@ -70,7 +72,7 @@ def test(
             "Name the releases, as in --target torch==2.6.0, or as `targets` in [tool.mlcompat]."
         )
     part, processes = shards.parse_shard(shard), whole_number("-n", numprocesses)
-    cuda = wants_cuda(device)
+    settings, cuda = on_device(settings, device), device == "cuda"
     root = layout.chosen_root(text_of(project or ""), no_project=no_project)
     flags = [f"--with={word}" for word in words]
     flags += [f"--project={project}"] if project else []
@@ -99,6 +101,9 @@ def test(
             )
 
         runs = Runs(runner, root, commands.arguments, tested, output).run(equipped, processes) if mine else {}
+        for target, name, outcome in list(doubts(runs, root, environments, allow_skips=allow_skips)):
+            runs[target].outcomes[name] = outcome
+            tested(target, name, outcome, runs[target])
         answer = SuiteAnswer(runs, files.rows, commands)
         files.end(answer)
     return answer

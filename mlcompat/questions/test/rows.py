@@ -104,7 +104,7 @@ def result_of(
         test=test,
         target=str(target),
         writer=None,
-        device="cuda" if target.cuda else "cpu",
+        device="cuda" if target.cuda or runner.settings.has_gpu else "cpu",
         expected=verdict not in ("failed", "error"),
         verdict=verdict,
         message=outcome.detail[-4000:],

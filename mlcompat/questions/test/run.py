@@ -118,7 +118,8 @@ class Runs:
                 found,
                 outcomes=earlier.outcomes,
                 tests=[*earlier.tests, *found.tests],
-                never_imported=found.never_imported and (earlier.never_imported or not earlier.tests),
+                imported=found.imported | earlier.imported,
+                modules=found.modules or earlier.modules,
             )
 
     def _keep(self, target: Target, test: str, outcome: Outcome, so_far: Run) -> None:
@@ -135,11 +136,6 @@ class Runs:
             return
         if not any(outcome.kind in (*EXECUTED, Kind.UNAVAILABLE) for outcome in run.outcomes.values()):
             self._keep(target, WHOLE_RUN, NO_TEST_RAN, run)
-        elif run.never_imported and run.tests:
-            names = " or ".join(target.chosen_packages)
-            self._runner.environments.warn(
-                f"no test imported {names}, so this run says nothing about {target}"
-            )
 
     def _remember_failures(self) -> None:
         """For `--lf`: what failed on any target runs again on all, so that they can still be compared."""

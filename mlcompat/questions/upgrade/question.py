@@ -19,12 +19,12 @@ from mlcompat.model.targets import Commit, Locked, Patched, Target
 from mlcompat.questions.asking import (
     Text,
     Texts,
+    on_device,
     question,
     settings_for,
     several,
     silent,
     text_of,
-    wants_cuda,
 )
 from mlcompat.questions.check.run import Check
 from mlcompat.questions.upgrade import constraints
@@ -63,7 +63,7 @@ def upgrade(
     requirements: Texts = (),
     project: Text | None = None,
     no_project: bool = False,
-    device: str = "cpu",
+    device: str = "auto",
     timeout: float | None = None,
     index_url: Text | None = None,
     find_links: Texts = (),
@@ -83,7 +83,7 @@ def upgrade(
     if no_tests and arguments:
         raise UsageError("--no-tests contradicts the arguments after --. Give one of them.")
     saved = write and constraints.checked_output(Path(text_of(write)), [answer.old, answer.new], words)
-    cuda = wants_cuda(device)
+    settings, cuda = on_device(settings, device), device == "cuda"
     root = layout.chosen_root(text_of(project or ""), no_project=no_project)
     with Runner(settings, progress) as runner:
         suite = None if no_tests else _suite(root, layout.from_root(arguments, root), runner)

@@ -1,11 +1,14 @@
 """Runs at the start of every Python that a target starts, when this folder is on PYTHONPATH.
 
-It puts the user's own code first, and notes where the package under test is imported from elsewhere than
-the target.
+It puts the user's own code first, and notes which packages are imported, and from where.
 """
 
+import atexit
 import os
 import sys
+from os import close as _close
+from os import open as _open
+from os import write as _write
 
 
 def _add_layer(folders: "list[str]") -> None:
@@ -20,21 +23,61 @@ def _add_layer(folders: "list[str]") -> None:
 
 
 class _ImportWatcher:
-    def __init__(self, log: str, environment: str, *modules: str) -> None:
-        self.log, self.environment, self.modules = log, os.path.realpath(environment), modules
+    def __init__(self, log: str, listing: str, environment: str, *under_test: str) -> None:
+        """The file `listing` names all installed modules."""
+        self.log, self.environment, self.under_test = log, os.path.realpath(environment), under_test
+        self.is_target = os.path.realpath(sys.prefix) == self.environment
+        self.layer = tuple(filter(None, os.environ.get("MLCOMPAT_LAYER", "").split("\n")))
+        self.unseen: set[str] = set()
+        self.begun: set[str] = set()
+        # A daemon may outlive the run, and its files.
+        if self.is_target and os.path.exists(listing):
+            with open(listing, encoding="utf-8") as file:
+                self.unseen = set(file.read().split())
+        self.session = 0
+        atexit.register(self._note_failed)
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> None:
-        if name not in self.modules:
+        # `importlib.util.find_spec` comes here too, and imports nothing.
+        if name in self.unseen and os.getpid() != self.session and _is_importing():
+            self.begun.add(name)
+            self._note("begun", f"{os.getpid()} {name}")
+        if name not in self.under_test:
             return
         from importlib.machinery import PathFinder
 
-        if os.path.realpath(sys.prefix) != self.environment:
+        if not self.is_target:
             self._note("python", sys.executable)
             return
-        self._note("module", name)
         spec = PathFinder.find_spec(name)
         if spec and spec.origin and not self._is_installed(spec.origin):
             self._note("folder", os.path.abspath(spec.origin))
+
+    def start_session(self) -> None:
+        """This process runs the tests, so that only `note_loaded` speaks for it."""
+        self.session = os.getpid()
+        for name in self.begun:
+            self._note("failed", f"{os.getpid()} {name}")
+
+    def note_loaded(self) -> None:
+        for name in [name for name in self.unseen if name in sys.modules and self._is_real(name)]:
+            self.unseen.remove(name)
+            self._note("loaded", name)
+
+    def _note_failed(self) -> None:
+        for name in self.begun:
+            if not self._is_real(name):
+                self._note("failed", f"{os.getpid()} {name}")
+
+    def _is_real(self, name: str) -> bool:
+        """A mock has no installed file, and a lazy module has not run. Neither is touched here."""
+        module = sys.modules.get(name)
+        kind = type(module)
+        if not issubclass(kind, type(sys)) or kind.__module__ == "importlib.util":
+            return False
+        own = object.__getattribute__(module, "__dict__")
+        file = own.get("__file__") or getattr(own.get("__spec__"), "origin", None)
+        return isinstance(file, str) and (file.startswith(self.layer) or self._is_installed(file))
 
     def _is_installed(self, file: str) -> bool:
         # A patched release's environment reaches most of its packages through links that lead out of it.
@@ -42,8 +85,20 @@ class _ImportWatcher:
         return is_linked or os.path.realpath(file).startswith(self.environment + os.sep)
 
     def _note(self, kind: str, place: str) -> None:
-        with open(self.log, "a", encoding="utf-8", errors="replace") as file:
-            print(kind, place, file=file)
+        # Not through `open`, which tests like to mock.
+        try:
+            file = _open(self.log, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+        except OSError:
+            return
+        _write(file, f"{kind} {place}\n".encode(errors="replace"))
+        _close(file)
+
+
+def _is_importing() -> bool:
+    frame = sys._getframe()
+    while frame.f_back and frame.f_code.co_name != "_find_spec":
+        frame = frame.f_back
+    return bool(frame.f_back and frame.f_back.f_code.co_name == "_find_and_load_unlocked")
 
 
 if os.environ.get("MLCOMPAT_LAYER"):

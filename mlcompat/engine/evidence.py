@@ -1,0 +1,68 @@
+"""What a green or `safe` verdict must rest on, besides that nothing failed."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+
+from mlcompat.envs.projects.own_imports import Import, Role
+from mlcompat.model.outcome import Kind, Outcome
+from mlcompat.model.run import Run
+from mlcompat.support.wording import counted
+
+
+def why_not_run_again(before: Outcome, after: Outcome) -> str:
+    """Why a test that passed, or a part of it, did not run on the later target. Empty where all ran."""
+    if before.kind != Kind.PASS:
+        return ""
+    if after.kind == Kind.UNSUPPORTED:
+        return after.detail or "it is skipped"
+    if after.kind != Kind.PASS:
+        return ""
+    # A subtest's name may hold an address or a version, so one that is gone shows only in the count.
+    skipped = set(before.passed_subtests) & set(after.skipped_subtests) - set(before.skipped_subtests)
+    lost = max(len(skipped), len(before.passed_subtests) - len(after.passed_subtests))
+    return f"{counted(lost, 'subtest')} that passed did not run" if lost else ""
+
+
+def untested_packages(
+    named: Collection[str], changed: Collection[str], imports: Sequence[Import], before: Run, after: Run
+) -> dict[str, str]:
+    """The packages that a passing test had to load in the run `after`, and did not, each with why it had to.
+
+    `named` are those that the user asked about, and `changed` those that differ from the run `before`.
+    """
+    found = {}
+    for package in sorted({*named, *changed} - after.imported):
+        modules = after.modules.get(package)
+        if not modules:
+            # It is a program or a library of C, or is not installed.
+            continue
+        # The tests that the user left out say nothing about what the others must do.
+        uses = [
+            use
+            for use in imports
+            if use.is_from(modules) and (use.role == Role.CODE or _was_selected(use, after))
+        ]
+        # An optional import counts once it is seen to have worked, since its failure is then silent.
+        needed = [use for use in uses if not use.is_guarded or package in before.imported]
+        if needed:
+            found[package] = f"{needed[0].file}:{needed[0].line} imports it"
+        elif package in named:
+            found[package] = "it is the target"
+    return found
+
+
+def untested_sentence(package: str, reason: str) -> str:
+    """For one of `untested_packages`."""
+    return (
+        f"No passing test imports the real {package}, though {reason}, so it was not tested. "
+        "Run or add a test that uses it, with no mock."
+    )
+
+
+def _was_selected(use: Import, run: Run) -> bool:
+    # pytest's ids may start from a folder above or below the project's root.
+    ends = (f"/{name}" for name in run.holders if name.endswith(".py"))
+    return use.role == Role.TESTS and any(
+        end.endswith(f"/{use.file}") or use.file.endswith(end) for end in ends
+    )
