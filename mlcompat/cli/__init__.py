@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import importlib
 import io
 import os
@@ -71,9 +72,18 @@ def _with_files_joined(arguments: list[str]) -> list[str]:
     return joined
 
 
+def _unwind(number: int, frame: object) -> NoReturn:
+    """End as after Ctrl-C. A closed terminal sends its signal twice, which must not stop the cleanup."""
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    raise KeyboardInterrupt
+
+
 def _dispatch(arguments: list[str]) -> int:
     chosen = arguments[0] if arguments else ""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, _unwind)
+    # `nohup` has set it to be ignored.
+    if signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:
+        signal.signal(signal.SIGHUP, _unwind)
     if chosen == "run":
         from mlcompat.questions.run import run
 
@@ -110,7 +120,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(f"mlcompat: {reason}. Check the path, its permissions and the free space.", file=sys.stderr)
         return Status.UNKNOWN
     except KeyboardInterrupt:
-        print("mlcompat: interrupted", file=sys.stderr)
+        # The terminal may be gone.
+        with contextlib.suppress(OSError):
+            print("mlcompat: interrupted", file=sys.stderr)
         return 128 + signal.SIGINT
     except Exception:
         # A bug of mlcompat's. Python's own report would show secrets, and its status 1 is a verdict here.

@@ -9,7 +9,6 @@ import contextlib
 import re
 import shutil
 import sys
-import tempfile
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -26,8 +25,9 @@ from mlcompat.envs.uv import Processes
 from mlcompat.model.pythons import PREFERRED
 from mlcompat.model.targets import LocalCode
 from mlcompat.support.errors import BuildError
-from mlcompat.support.files import digest, read_toml
+from mlcompat.support.files import read_toml
 from mlcompat.support.progress import Say
+from mlcompat.support.run_folder import RunFolder, remove_tree
 from mlcompat.support.secrets import without_secrets
 from mlcompat.support.urls import checked_url
 
@@ -49,14 +49,14 @@ class Layers:
     def __init__(self, cache: Path, sources: Sources, processes: Processes, say: Say) -> None:
         self._cache, self._sources, self._processes, self._say = cache, sources, processes, say
         self._installed: dict[tuple[str, str], LayerPackage] = {}
-        self._temporary: tempfile.TemporaryDirectory[str] | None = None
+        self._temporary: RunFolder | None = None
         self._lock = threading.RLock()
 
     def clear(self) -> None:
         """Remove the layers. They are made again where they are needed."""
         self._installed.clear()
         if self._temporary:
-            self._temporary.cleanup()
+            self._temporary.close()
             self._temporary = None
 
     def metadata(self, source: str) -> PathDistribution:
@@ -74,9 +74,9 @@ class Layers:
         layer = (*installs, *local.folders, *environment.layer)
         return replace(environment, layer=layer, programs=(*programs, *environment.programs))
 
-    def _folder(self) -> Path:
-        self._temporary = self._temporary or tempfile.TemporaryDirectory(prefix="mlcompat-layers-")
-        return Path(self._temporary.name).resolve()
+    def _new_folder(self) -> Path:
+        self._temporary = self._temporary or RunFolder()
+        return self._temporary.new("layer")
 
     def _for_any_python(self, source: str) -> LayerPackage:
         settings = Path(source, "pyproject.toml")
@@ -94,7 +94,7 @@ class Layers:
     def _install(self, source: str, version: str) -> LayerPackage:
         with self._lock:
             if (source, version) not in self._installed:
-                folder = self._folder() / digest(source, version)
+                folder = self._new_folder()
                 self._build(source, version, folder)
                 for script in folder.glob("bin/*"):
                     _use_python_on_path(script)
@@ -144,8 +144,11 @@ class Layers:
             self._build_without_cache([*command, url])
 
     def _build_without_cache(self, command: Sequence[str]) -> None:
-        with tempfile.TemporaryDirectory(prefix="mlcompat-") as cache:
-            self._processes.uv(*command, sources=self._sources, cache=Path(cache))
+        cache = self._new_folder()
+        try:
+            self._processes.uv(*command, sources=self._sources, cache=cache)
+        finally:
+            remove_tree(cache)
 
 
 def _drop_pages_with_secrets(cache: Path) -> None:

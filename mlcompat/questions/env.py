@@ -19,6 +19,7 @@ from mlcompat.model.targets import Target
 from mlcompat.questions.asking import settings_for
 from mlcompat.support.errors import UsageError
 from mlcompat.support.progress import size_text
+from mlcompat.support.run_folder import sweep
 from mlcompat.support.settings import parse_size
 from mlcompat.support.tables import aligned
 from mlcompat.support.wording import counted
@@ -88,6 +89,8 @@ def prune(*, all: bool = False, to: str | None = None) -> CacheReport:
     lines = [
         f"Removed {counted(len(removed), 'environment')} and freed {freed}; {len(cache.entries())} left."
     ]
+    if swept := sweep():
+        lines.append(f"Removed {counted(swept, 'temporary folder')} of commands that were killed.")
     if not is_idle:
         lines.append(
             "Another command is using the cache, so all but environments was kept. Prune again after it."

@@ -5,9 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
-import shutil
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -28,6 +26,7 @@ from mlcompat.runner.replies import Ended, call_outcome
 from mlcompat.runner.trash import Trash
 from mlcompat.support import progress
 from mlcompat.support.errors import BuildError, MlcompatError, NotHere, UsageError
+from mlcompat.support.run_folder import RunFolder
 from mlcompat.support.secrets import without_secrets
 from mlcompat.support.settings import Settings
 from mlcompat.worker import wire
@@ -59,7 +58,8 @@ class Runner:
             self._running = self.environments.cache.lock("runs").wait(shared=True)
         except OSError as error:
             raise UsageError(f"The cache cannot be used: {error}. Move it with MLCOMPAT_CACHE.") from error
-        self.folder = Path(tempfile.mkdtemp(prefix="mlcompat-")).resolve()
+        self._own = RunFolder()
+        self.folder = self._own.path
         self.trash = Trash(self.folder)
         slots = settings.cache / "runs" / run if run else self.folder / "slots"
         self._pool = Pool(self.environments, slots, self.folder)
@@ -75,13 +75,15 @@ class Runner:
         self.close()
 
     def close(self) -> None:
-        self.interrupt()
-        self._pool.close()
-        self._drop_prefetched()
-        self.environments.layers.clear()
-        self.trash.close()
-        shutil.rmtree(self.folder, ignore_errors=True)
-        self._running.close()
+        try:
+            self.interrupt()
+            self._pool.close()
+            self._drop_prefetched()
+            self.environments.layers.clear()
+            self.trash.close()
+        finally:
+            self._own.close()
+            self._running.close()
 
     def interrupt(self) -> None:
         """Make the builds and suites of other threads raise."""
@@ -93,10 +95,14 @@ class Runner:
         """End the workers, which frees their slots and lets their environments be evicted."""
         self._pool.close()
 
+    def new_folder(self, kind: str = "scratch") -> Path:
+        """An empty folder that lasts as long as the runner."""
+        return self._own.new(kind)
+
     @contextlib.contextmanager
     def scratch(self) -> Iterator[Path]:
         """An empty folder that is removed afterwards."""
-        folder = Path(tempfile.mkdtemp(dir=self.folder))
+        folder = self.new_folder()
         try:
             yield folder
         finally:

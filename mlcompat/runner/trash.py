@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import queue
-import shutil
-import stat
 import threading
 import uuid
 from pathlib import Path
+
+from mlcompat.support.run_folder import remove_tree
 
 #: With this many waiting, `put` waits too, so that the disk cannot fill up with them.
 _BACKLOG = 8
@@ -32,7 +31,7 @@ class Trash:
             return
         except OSError:
             # A rename can need space, or the right to write, where removing does not.
-            _remove(folder)
+            remove_tree(folder)
             return
         if self._thread.is_alive():
             self._waiting.put(aside)
@@ -47,23 +46,4 @@ class Trash:
         while folder := self._waiting.get():
             # Such as a tree too deep for Python. The thread must go on, or `put` would wait for ever.
             with contextlib.suppress(Exception):
-                _remove(folder)
-
-
-def _remove(folder: Path) -> None:
-    try:
-        folder.rmdir()
-    except OSError:
-        shutil.rmtree(folder, ignore_errors=True)
-        if os.path.lexists(folder):
-            _make_writable(folder)
-            shutil.rmtree(folder, ignore_errors=True)
-
-
-def _make_writable(folder: Path) -> None:
-    """A test may leave read-only folders."""
-    with contextlib.suppress(OSError):
-        if stat.S_ISDIR(folder.lstat().st_mode):
-            folder.chmod(0o700)
-            for entry in folder.iterdir():
-                _make_writable(entry)
+                remove_tree(folder)
