@@ -6,7 +6,6 @@ pytest starts once for a folder of cases. A fork of that collects a case, and a 
 from __future__ import annotations
 
 import os
-import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -140,7 +139,7 @@ def _collect(runner: Runner, worker: Worker, call: CaseCall, fresh: bool) -> _Co
         runner.trash.put(folder)
         _furnish(folder)
     else:
-        start, folder = None, Path(tempfile.mkdtemp(dir=runner.folder))
+        start, folder = None, runner.new_folder()
         _furnish(folder)
         ended = _ask(runner, worker, call, folder, fresh=fresh)
         if last:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import tempfile
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -11,6 +10,7 @@ from pathlib import Path
 from mlcompat.envs.git import GitError, git
 from mlcompat.support.errors import UsageError
 from mlcompat.support.files import MAX_TEXT_BYTES, decode_text, digest, read_text
+from mlcompat.support.run_folder import RunFolder
 
 _FOLDER, _LINK, _SUBMODULE = "040000", "120000", "160000"
 #: As many as Linux follows.
@@ -114,7 +114,7 @@ class RevisionTree(WorkingTree):
             return found or path
         if not found.differs_on_disk():
             return found.top / found.path
-        copy = Path(_exports().name, digest(found), path.name)
+        copy = Path(_exports().path, digest(found), path.name)
         if not copy.exists():
             self._export(found, copy)
         return copy
@@ -157,6 +157,6 @@ class RevisionTree(WorkingTree):
 
 
 @cache
-def _exports() -> tempfile.TemporaryDirectory[str]:
+def _exports() -> RunFolder:
     """It lasts as long as this process."""
-    return tempfile.TemporaryDirectory(prefix="mlcompat-revision-")
+    return RunFolder()
