@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import io
 import os
+import select
 import signal
 import socket
 import subprocess
 import tempfile
+import time
 from collections.abc import Callable, Hashable, Iterable
 from pathlib import Path
 from typing import Any
@@ -24,6 +27,24 @@ class WorkerLost(Exception):
     """The worker itself died or stopped answering."""
 
 
+class _Waking(io.RawIOBase):
+    """Reads a socket. Python handles a signal that came to another thread only when the main one wakes."""
+
+    def __init__(self, channel: socket.socket) -> None:
+        self._channel, self._poll = channel, select.poll()
+        self._poll.register(channel, select.POLLIN)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        deadline = time.monotonic() + (self._channel.gettimeout() or 0)
+        while not self._poll.poll(500):
+            if time.monotonic() > deadline:
+                raise TimeoutError
+        return self._channel.recv_into(buffer)
+
+
 class Worker:
     def __init__(self, environment: Environment, slot: FileLock | None, folder: Path) -> None:
         self.environment, self._slot = environment, slot
@@ -34,7 +55,7 @@ class Worker:
         self._child: int | None = None
         self._log = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115  Lives as long as the worker.
         self._socket, theirs = socket.socketpair()
-        self._replies = self._socket.makefile("rb")
+        self._replies = io.BufferedReader(_Waking(self._socket))
         with theirs:
             self._process = subprocess.Popen(
                 [environment.python, BOOT, "serve", str(theirs.fileno())],
