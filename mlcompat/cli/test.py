@@ -31,6 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_with_flag(add)
     add_project_flags(add)
     add("--allow-skips", action="store_true", help="accept that a test runs only on older targets")
+    add("--in-place", action="store_true", help="run in your own folder, and not in a copy for each target")
     add("--results", metavar="FILE", type=Path, help="write the results as JSON Lines")
     add("--junit-xml", "--junitxml", metavar="FILE", type=Path, help="write them as JUnit XML")
     add("--shard", metavar="K/N", default="1/1", help="run the K-th of N parts, split by target")

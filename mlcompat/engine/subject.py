@@ -50,10 +50,45 @@ class Suite(Subject):
         *,
         tested: Callable[[str, Outcome, Run], None] | None = None,
         printed: Callable[[bytes], None] | None = None,
+        ended: Callable[[Workplace], None] | None = None,
     ) -> None:
-        """`tested` is called as each outcome is known, and `printed` with pytest's own output."""
+        """`tested` is called as each outcome is known, and `printed` with pytest's own output.
+
+        `ended` is called while the workplace still has what the run wrote.
+        """
         self.call, self.workplace, self.can_repeat = call, workplace, tested is None
-        self._tested, self._printed = tested, printed
+        self._tested, self._printed, self._ended = tested, printed, ended
 
     def run(self, target: Target, runner: Runner, only: Sequence[str] | None) -> Run:
-        return run_suite(runner, target, replace(self.call, only=only), self._tested, self._printed)
+        call, place = replace(self.call, only=only), self.workplace
+        if place is None:
+            return run_suite(runner, target, call, self._tested, self._printed)
+        in_copy: dict[str, Outcome] = {}
+
+        def tested(name: str, outcome: Outcome, so_far: Run) -> None:
+            in_copy[name] = outcome = _as_users(outcome, place)
+            if self._tested:
+                self._tested(place.with_original_paths(name), outcome, so_far)
+
+        def in_both_spellings(names: Sequence[str]) -> list[str]:
+            return list(dict.fromkeys([*names, *map(place.test_name, names)]))
+
+        call = replace(
+            call, only=only and in_both_spellings(only), last_failed=in_both_spellings(call.last_failed)
+        )
+        try:
+            run = run_suite(runner, target, call, tested, self._printed)
+        finally:
+            if self._ended:
+                self._ended(place)
+        run.outcomes = {place.with_original_paths(name): outcome for name, outcome in in_copy.items()}
+        run.tests = list(map(place.with_original_paths, run.tests))
+        return run
+
+
+def _as_users(outcome: Outcome, place: Workplace) -> Outcome:
+    """With the user's paths. A failure is not reported as one where the copy may be its cause."""
+    if outcome.failed and (trouble := place.trouble(quickly=True)):
+        return Outcome(Kind.UNAVAILABLE, detail=trouble)
+    original = place.with_original_paths
+    return replace(outcome, detail=original(outcome.detail), output=original(outcome.output))

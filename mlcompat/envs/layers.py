@@ -6,11 +6,12 @@ A layer lasts for one run, and a folder is installed as editable, so no edit can
 from __future__ import annotations
 
 import contextlib
+import os
 import re
 import shutil
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from importlib.metadata import PathDistribution
 from pathlib import Path
@@ -51,6 +52,8 @@ class Layers:
         self._installed: dict[tuple[str, str], LayerPackage] = {}
         self._temporary: RunFolder | None = None
         self._lock = threading.RLock()
+        #: Where a folder of the user's is installed from. A build writes there, and so may its code.
+        self.copy_of: Callable[[Path], Path] = lambda folder: folder
 
     def clear(self) -> None:
         """Remove the layers. They are made again where they are needed."""
@@ -58,6 +61,12 @@ class Layers:
         if self._temporary:
             self._temporary.close()
             self._temporary = None
+
+    def forget(self, top: Path) -> None:
+        """What was installed from below that folder is installed again where it is needed."""
+        with self._lock:
+            for key in [key for key in self._installed if Path(key[0]).is_relative_to(top)]:
+                remove_tree(self._installed.pop(key).folder)
 
     def metadata(self, source: str) -> PathDistribution:
         """The name and requirements of a folder or a URL. Only its own build backend knows them."""
@@ -71,7 +80,7 @@ class Layers:
             needed = [source for source, left_out in local.sources if environment.version not in left_out]
             installs = [self._for_python(source, environment.version).folder for source in needed]
         programs = tuple(folder / "bin" for folder in installs)
-        layer = (*installs, *local.folders, *environment.layer)
+        layer = (*installs, *map(self.copy_of, local.folders), *environment.layer)
         return replace(environment, layer=layer, programs=(*programs, *environment.programs))
 
     def _new_folder(self) -> Path:
@@ -92,6 +101,8 @@ class Layers:
         return first if first.is_pure else self._install(source, version)
 
     def _install(self, source: str, version: str) -> LayerPackage:
+        if os.path.isdir(source):
+            source = str(self.copy_of(Path(source)))
         with self._lock:
             if (source, version) not in self._installed:
                 folder = self._new_folder()

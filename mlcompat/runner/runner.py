@@ -63,6 +63,8 @@ class Runner:
         self.trash = Trash(self.folder)
         slots = settings.cache / "runs" / run if run else self.folder / "slots"
         self._pool = Pool(self.environments, slots, self.folder)
+        #: By the folder of each copy of the user's files, what it makes of the variables of a child in it.
+        self.copies: dict[Path, Callable[[Variables], Variables]] = {}
         self._cold: set[Target] = set()
         self._used: set[Target] = set()
         self._private: set[Worker] = set()
@@ -238,12 +240,16 @@ class Runner:
 
         `temporary` is its TMPDIR, where that must outlast the request.
         """
+        variables = {"MLCOMPAT_COPY": None, **(variables or {})}
+        for top, adjusted in list(self.copies.items()):
+            if folder and folder.is_relative_to(top):
+                variables = adjusted(variables)
         with contextlib.nullcontext(temporary) if temporary else self.scratch() as temporary:
             request = {
                 **request,
                 "folder": str(folder or temporary),
                 "timeout": timeout or self.settings.timeout,
-                "variables": {"TMPDIR": str(temporary), **(variables or {})},
+                "variables": {"TMPDIR": str(temporary), **variables},
             }
             started = time.monotonic()
             try:

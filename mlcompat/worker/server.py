@@ -15,8 +15,10 @@ import sys
 from typing import Any, NoReturn
 
 from mlcompat.worker import calls, children, smoke, wire
+from mlcompat.worker.startup import mlcompat_guard
 
 _BOOT = os.path.join(os.path.dirname(__file__), "boot.py")
+_STARTUP = os.path.join(os.path.dirname(__file__), "startup")
 
 #: Set in a child that may take over the channel.
 current: Server | None = None
@@ -87,6 +89,9 @@ class Server:
                     os.environ.pop(name, None)
                 else:
                     os.environ[name] = value
+            is_in_copy, paths = os.environ.get("MLCOMPAT_COPY"), os.environ.get("PYTHONPATH", "")
+            if is_in_copy and _STARTUP not in paths:
+                os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [_STARTUP, paths]))
             payload: bytes = request.get("call", b"")
             if "command" in request:
                 children.restore_signals()
@@ -97,6 +102,8 @@ class Server:
                     file.write(wire.frame(payload))
                 os.set_inheritable(replies, True)
                 os.execv(sys.executable, [sys.executable, _BOOT, "once", str(replies), path])
+            if is_in_copy:
+                mlcompat_guard.install()
             calls.begin(replies)
             return payload
         except OSError as error:

@@ -195,13 +195,14 @@ def test_a_suite_that_never_imports_the_package_gets_a_warning(project):
     assert "no test imported tiny" in run_tests(project).stderr
 
 
-def test_a_session_fixture_is_set_up_once_for_each_target(project):
-    fixture = '@pytest.fixture(scope="session")\ndef model():\n    open("loads.txt", "a").write("x")'
+def test_a_session_fixture_is_set_up_once_for_each_target(project, tmp_path):
+    loads = tmp_path / "loads.txt"
+    fixture = f'@pytest.fixture(scope="session")\ndef model():\n    open("{loads}", "a").write("x")'
     project.write("conftest.py", f"import pytest\n{fixture}")
     for name in "ab":
         project.write(f"test_{name}.py", "def test_1(model): assert 1\ndef test_2(model): assert 1")
     assert run_tests(project, versions=("1.0", "2.0")).returncode == 0
-    assert (project.root / "loads.txt").read_text() == "xx"
+    assert loads.read_text() == "xx"
 
 
 @pytest.mark.parametrize(
@@ -249,11 +250,11 @@ def test_shards_of_the_matrix_make_the_whole_and_a_missing_one_is_noticed(projec
     assert (half.returncode, "Nothing came from shard 2/2" in half.stdout) == (3, True)
 
 
-def test_a_killed_run_is_not_green(project):
-    code = "import time\ndef test_1(): assert time\n"
-    project.write("test_a.py", code + "def test_2():\n    open('started', 'w').close()\n    time.sleep(600)")
+def test_a_killed_run_is_not_green(project, tmp_path):
+    code, started = "import time\ndef test_1(): assert time\n", tmp_path / "started"
+    project.write("test_a.py", code + f"def test_2():\n    open('{started}', 'w')\n    time.sleep(600)")
     process = project.start("test", "--target=tiny==1.0", "--results=r.jsonl")
-    while not ((project.root / "started").exists() and (project.root / "r.jsonl").read_text()):
+    while not (started.exists() and (project.root / "r.jsonl").read_text()):
         assert process.poll() is None
     process.kill()
     process.wait()

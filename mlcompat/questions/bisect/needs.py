@@ -43,7 +43,8 @@ class Setup:
         if not home.is_dir():
             home = home.parent
         root = project or layout.find_root(home) or home
-        self.copy = Workplace([layout.find_root(here) or here, root, home], runner, _work_tree(needs, home))
+        originals, words = [layout.find_root(here) or here, root, home], [*arguments, *needs.words]
+        self.copy = Workplace(originals, runner, _work_tree(needs, home), words=words)
         self.folder, self.root = self.copy.of(here), self.copy.of(root)
         self.additions = read_additions(
             [self.copy.word(word) for word in needs.words],

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import os
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from mlcompat.adapters.formats.base import Loader, StoredModel
+from mlcompat.engine.workplace import Workplace
+from mlcompat.envs.projects import layout
 from mlcompat.model.outcome import Kind, Outcome
 from mlcompat.model.targets import Target
 from mlcompat.questions.check.compare import Reading
 from mlcompat.questions.check.equipment import Equipment, packages_of
-from mlcompat.runner.runner import Runner
+from mlcompat.runner.runner import Runner, unavailable
 from mlcompat.support.errors import MlcompatError, UsageError
 from mlcompat.support.progress import size_text
 
@@ -51,12 +55,20 @@ class LoadStep:
         return replace(self, task="trace", arguments=arguments)
 
 
+@functools.lru_cache(maxsize=1)
+def workplace_for(runner: Runner, loader: str, here: Path) -> Workplace:
+    """The copy in which the user's MODULE:FUNCTION runs. All models of one command share it."""
+    file = here / loader.rpartition(":")[0]
+    beside = [file.resolve().parent] if file.suffix == ".py" and file.is_file() else []
+    return Workplace([layout.find_root(here) or here, *beside], runner)
+
+
 class Workspace:
     """Targets never see the user's own files: a loader may write caches beside a model, or convert it."""
 
     def __init__(self, equipment: Equipment, runner: Runner, folder: Path, *, trust: bool) -> None:
         self.equipment, self.model, self.runner = equipment, equipment.model, runner
-        self._trust, self._folder = trust, folder
+        self._trust = trust
         self._copies, self._store = folder / "copies", folder / "tensors"
         self._store.mkdir()
         self._stamps: object = None
@@ -93,10 +105,42 @@ class Workspace:
     def run(self, step: LoadStep, target: Target, *, seed: int = 1, watched: Sequence[str] = ()) -> Outcome:
         """If it passes, the value is a Reading. Its fact `called` has one of `watched`, if any was used."""
         loader = self.equipment.counterpart(step.loader, target)
+        try:
+            with self._working_folder(loader, target) as folder, self.runner.scratch() as modules:
+                outcome = self._call(step, loader, target, folder, modules, seed, watched)
+        except UsageError:
+            raise
+        except MlcompatError as error:
+            return unavailable(error)
+        return self._interpreted(outcome)
+
+    @contextlib.contextmanager
+    def _working_folder(self, loader: Loader, target: Target) -> Iterator[Path | None]:
+        """The user's own loader may read and write files of the project, so it runs in a copy of that."""
+        if loader.name != self.equipment.own_loader:
+            yield None
+            return
+        place, environments = workplace_for(self.runner, loader.name, Path.cwd()), self.runner.environments
+        # Opened first, since installing the project may add files to the copy.
+        with environments.open(target), place.restored(environments.layers.forget):
+            yield place.of(Path.cwd())
+
+    def _call(
+        self,
+        step: LoadStep,
+        loader: Loader,
+        target: Target,
+        folder: Path | None,
+        modules: Path,
+        seed: int,
+        watched: Sequence[str],
+    ) -> Outcome:
         module, _, function = f"{loader.framework}.{loader.function}".lstrip(".").rpartition(".")
         path, base = self._fresh_copies()
         imports = ["transformers"] if loader.light else self.model.modules(packages_of(target))
-        here, offline = Path.cwd(), self._offline_variables()
+        here, offline, options = folder or Path.cwd(), self._offline_variables(), dict(loader.options)
+        if folder:
+            options["loader"] = workplace_for(self.runner, loader.name, Path.cwd()).word(loader.name)
         job = {
             "path": path,
             "base": base,
@@ -105,7 +149,7 @@ class Workspace:
             "trust": self._trust,
             "project": [str(here), str(here / "src")],
         }
-        outcome = self.runner.call(
+        return self.runner.call(
             target,
             "mlcompat.adapters.stored.steps",
             "perform",
@@ -113,21 +157,19 @@ class Workspace:
             {
                 "module": f"mlcompat.adapters.{module}",
                 "function": function,
-                "options": {**loader.options, **step.options},
+                "options": {**options, **step.options},
                 "job": job,
                 "store": str(self._store),
                 "imports": imports,
                 "watched": list(watched),
             },
             preload=imports,
-            # The user's own loader may read files of the project.
-            folder=here if loader.name == self.equipment.own_loader else None,
+            folder=folder,
             timeout=self.runner.settings.timeout + _SECONDS_A_GIGABYTE * self._size / 1e9,
-            variables={"HF_MODULES_CACHE": str(self._folder / "modules"), **offline, **loader.variables},
+            variables={"HF_MODULES_CACHE": str(modules), **offline, **loader.variables},
             # The client reads that variable when it is imported, which a warm worker has done.
             fresh=loader.fresh or bool(offline),
         )
-        return self._interpreted(outcome)
 
     def _offline_variables(self) -> dict[str, str]:
         """A loader may ask the Hub by itself, as for a backbone, and would wait for it in vain."""

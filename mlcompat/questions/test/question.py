@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable, Sequence
 
 from mlcompat.cases import shards
+from mlcompat.engine.workplace import Workplace
 from mlcompat.envs.projects import layout
 from mlcompat.envs.projects.additions import read_additions
 from mlcompat.model.outcome import Outcome
@@ -47,6 +48,7 @@ def test(
     project: Text | None = None,
     no_project: bool = False,
     allow_skips: bool = False,
+    in_place: bool = False,
     results: Text | None = None,
     junit_xml: Text | None = None,
     shard: str = "1/1",
@@ -77,6 +79,7 @@ def test(
     flags = [f"--with={word}" for word in words]
     flags += [f"--project={project}"] if project else []
     flags += ["--no-project"] if no_project else []
+    flags += ["--in-place"] if in_place else []
     flags += [f"--timeout={timeout:g}"] if timeout else []
     commands = Commands(
         root, layout.from_root(arguments, root), [*flags, *install_flags(settings, cuda=cuda)]
@@ -90,6 +93,10 @@ def test(
         if not mine:
             progress(f"Shard {shard} has no target, since there are only {len(everything)}.")
         installed, package = None if no_project else root, main_package(everything)
+        # Before the project is read, since building it writes into its folder.
+        place = None
+        if mine and not in_place:
+            place = Workplace([root], runner, words=[*commands.arguments, *words], copies=processes)
         equipped = [
             read_additions(words, environments, project=installed, under_test=t.decided_packages).to(t)
             for t in mine
@@ -100,7 +107,8 @@ def test(
                 result_of(name, outcome, target, package, runner, commands.rerun(target, name, run), plan)
             )
 
-        runs = Runs(runner, root, commands.arguments, tested, output).run(equipped, processes) if mine else {}
+        suite = Runs(runner, root, commands.arguments, place, tested, output)
+        runs = suite.run(equipped, processes) if mine else {}
         for target, name, outcome in list(doubts(runs, root, environments, allow_skips=allow_skips)):
             runs[target].outcomes[name] = outcome
             tested(target, name, outcome, runs[target])

@@ -71,7 +71,9 @@ class Commands:
             held = [release for release in one.releases if release.package in one.chosen_packages]
             command += [f"--with={r.wheel or r}" for r in held if r.package != package]
             command += ["--skips-fail"] if skips else []
-            commands.append(shlex.join([*command, *self.flags, *(["--", *options] if options else [])]))
+            # Its probes always run in a copy.
+            command += [flag for flag in self.flags if flag != "--in-place"]
+            commands.append(shlex.join([*command, *(["--", *options] if options else [])]))
         return commands
 
     def _address(self, test: str, results: Run) -> str:

@@ -3,20 +3,27 @@
 from __future__ import annotations
 
 import codecs
+import contextlib
+import itertools
 import json
+import os
+import queue
+import shlex
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from mlcompat.engine.subject import Suite
 from mlcompat.engine.trials import Trials
+from mlcompat.engine.workplace import Workplace
 from mlcompat.model.outcome import EXECUTED, Kind, Outcome
 from mlcompat.model.run import WHOLE_RUN, Run
 from mlcompat.model.targets import Target
 from mlcompat.questions.test.answer import NO_TEST_RAN
+from mlcompat.questions.test.reports import Reports
 from mlcompat.runner.runner import Runner
 from mlcompat.runner.suites import SuiteCall
 from mlcompat.support.files import digest, read_cached, write_atomically
@@ -29,15 +36,18 @@ Tested = Callable[[Target, str, Outcome, Run], None]
 
 @dataclass(frozen=True)
 class _Share:
+    number: int
     target: Target
     part: tuple[int, int]
 
 
 class _Printer:
-    """pytest's own output, a line at a time, so that no secret is cut in two. Dots are shown as they come."""
+    """pytest's own output, a line at a time, so no secret or path is cut in two. Dots come at once."""
 
-    def __init__(self, title: str, write: Callable[[str], None], *, at_once: bool) -> None:
-        self._write = write
+    def __init__(
+        self, title: str, write: Callable[[str], None], place: Workplace | None, *, at_once: bool
+    ) -> None:
+        self._write, self._place = write, place
         self._at_once, self._held = at_once, f"\n[mlcompat] {title}\n"
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
 
@@ -45,15 +55,19 @@ class _Printer:
         self._held += self._decoder.decode(data)
         if self._at_once:
             lines, newline, rest = self._held.rpartition("\n")
-            may_hold_url = ":" in rest and len(rest) < _LONGEST_WAITING
-            self._print(lines + newline if may_hold_url else self._held)
+            may_go_on = (":" in rest or self._may_begin_copy(rest)) and len(rest) < _LONGEST_WAITING
+            self._print(lines + newline if may_go_on else self._held)
 
     def end(self) -> None:
         self._print(self._held)
 
+    def _may_begin_copy(self, text: str) -> bool:
+        top = str(self._place.top) if self._place else ""
+        return any(text.endswith(top[:length]) for length in range(1, len(top) + 1))
+
     def _print(self, text: str) -> None:
         self._held = self._held.removeprefix(text)
-        self._write(without_secrets(text))
+        self._write(without_secrets(self._place.with_original_paths(text) if self._place else text))
 
 
 class Runs:
@@ -62,49 +76,82 @@ class Runs:
         runner: Runner,
         root: Path,
         arguments: Sequence[str],
+        place: Workplace | None,
         tested: Tested,
         output: Callable[[str], None],
     ) -> None:
+        """With no `place`, the tests run in the user's own folder."""
         self._runner, self._trials, self._tested, self._output = runner, Trials(runner), tested, output
         self._last_failed = runner.settings.cache / "last-failed" / f"{digest(root)}.json"
         self._call = SuiteCall(root, root, arguments, last_failed=read_cached(self._last_failed) or ())
         self._results: dict[Target, Run] = {}
         self._lock = threading.RLock()
+        self._place, self._reports = place, Reports(runner)
+        #: One for each process. A job takes one, and gives it back as it was.
+        self._free_places: queue.SimpleQueue[Workplace | None] = queue.SimpleQueue()
 
     def run(self, targets: Sequence[Target], processes: int) -> dict[Target, Run]:
         """With more processes than targets, each target's tests are split among several."""
         parts = max(1, processes // len(targets))
-        jobs = [_Share(target, (number, parts)) for target in targets for number in range(parts)]
+        shares = [(target, (number, parts)) for target in targets for number in range(parts)]
+        jobs = [_Share(number, *share) for number, share in enumerate(shares)]
         self._results = {target: Run() for target in targets}
         self._runner.environments.announce(targets)
-        if processes == 1:
-            for job, following in zip(jobs, [*targets[1:], None], strict=True):
-                if following:
-                    self._runner.prefetch(job.target, following, at_once=True)
-                self._run(job, alone=True)
-        else:
-            self._run_together(jobs, processes)
+        self._free_places.put(self._place)
+        for _ in range(min(processes, len(jobs)) - 1):
+            self._free_places.put(self._place and self._place.twin())
+        try:
+            if processes == 1:
+                self._run_in_turn(jobs)
+            else:
+                self._run_together(jobs, processes)
+        finally:
+            self._reports.deliver()
         for target in targets:
             self._check(target)
         self._remember_failures()
         return self._results
 
+    def _run_in_turn(self, jobs: Sequence[_Share]) -> None:
+        for job, following in zip(jobs, [*jobs[1:], None], strict=True):
+            if following:
+                self._runner.prefetch(job.target, following.target, at_once=True)
+            self._run(job, alone=True)
+
     def _run_together(self, jobs: Sequence[_Share], processes: int) -> None:
         with ThreadPoolExecutor(processes) as pool:
             try:
-                list(pool.map(lambda job: self._run(job, alone=False), jobs))
+                running = {pool.submit(self._run, job, alone=False) for job in jobs}
+                while running:
+                    # Python handles a signal that came to another thread only when this one wakes.
+                    ended, running = wait(running, 0.5, FIRST_EXCEPTION)
+                    for job in ended:
+                        job.result()
             except BaseException:
+                pool.shutdown(wait=False, cancel_futures=True)
                 self._runner.interrupt()
                 raise
 
     def _run(self, job: _Share, *, alone: bool) -> None:
-        number, parts = job.part
-        title = str(job.target) if parts == 1 else f"{job.target}, part {number + 1} of {parts}"
-        printer, target = _Printer(title, self._output, at_once=alone), job.target
-        suite = Suite(
-            replace(self._call, part=job.part), tested=partial(self._keep, target), printed=printer.add
-        )
-        found = self._trials.run(suite, target)
+        (number, parts), target, place = job.part, job.target, self._free_places.get()
+        title = str(target) if parts == 1 else f"{target}, part {number + 1} of {parts}"
+        printer = _Printer(title, self._output, place, at_once=alone)
+        call = replace(self._call, part=job.part)
+        if not alone:
+            call = replace(call, arguments=[*call.arguments, *_own_basetemp(call.arguments, job.number)])
+        if place:
+            folder, words = place.of(call.root), [place.test_name(place.word(w)) for w in call.arguments]
+            call = replace(call, folder=folder, root=folder, arguments=words)
+
+        def tested(name: str, outcome: Outcome, so_far: Run) -> None:
+            self._keep(target, name, outcome, _as_users(so_far, place))
+
+        ended = partial(self._reports.keep, job.number)
+        suite = Suite(call, place, tested=tested, printed=printer.add, ended=ended)
+        try:
+            found = _as_users(self._trials.run(suite, place.holding(target) if place else target), place)
+        finally:
+            self._free_places.put(place)
         with self._lock:
             printer.end()
             earlier = self._results[target]
@@ -143,3 +190,21 @@ class Runs:
         failed = {test for test, o in outcomes if o.kind == Kind.UNAVAILABLE or o.counts_as_failure}
         earlier = set(self._call.last_failed) - {test for test, _ in outcomes}
         write_atomically(self._last_failed, json.dumps(sorted((earlier | failed) - {WHOLE_RUN})))
+
+
+def _as_users(run: Run, place: Workplace | None) -> Run:
+    """With the user's paths, from which the commands that run a test again are made."""
+    if place is None:
+        return run
+    paths = list(map(place.with_original_paths, run.paths))
+    return replace(run, root=run.root and place.original_of(run.root), paths=paths)
+
+
+def _own_basetemp(arguments: Sequence[str], number: int) -> list[str]:
+    """pytest empties that folder as it starts, so jobs side by side each get one in it, as with xdist."""
+    words = list(arguments)
+    with contextlib.suppress(ValueError):
+        words[:0] = shlex.split(os.environ.get("PYTEST_ADDOPTS", ""))
+    named = [after for word, after in itertools.pairwise(words) if word == "--basetemp"]
+    named += [word.partition("=")[2] for word in words if word.startswith("--basetemp=")]
+    return [f"--basetemp={named[-1]}/job-{number}"] if named else []
