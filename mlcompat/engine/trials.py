@@ -136,7 +136,7 @@ class Trials:
                 subject.workplace.hide()
                 # Opened first, since installing the project may add files to the workplace.
                 stack.enter_context(environments.open(target))
-                stack.enter_context(subject.workplace.restored(environments.layers.clear))
+                stack.enter_context(subject.workplace.restored(environments.layers.forget))
             return subject.run(target, self.runner, only)
 
     def _finds_damage(self, subject: Subject, target: Target, run: Run) -> bool:

@@ -24,8 +24,9 @@ class Prefetch(threading.Thread):
         # The test that needs it gets the same error again, and reports it.
         with contextlib.suppress(MlcompatError), contextlib.ExitStack() as held:
             if self._after:
-                held.enter_context(self._environments.open(self._after))
-            self._opened = self._environments.open(self.target)
+                held.enter_context(self._environments.open_bare(self._after))
+            # Installing the user's code would write into the copy that a run is using.
+            self._opened = self._environments.open_bare(self.target)
 
     def close(self) -> None:
         self.join()

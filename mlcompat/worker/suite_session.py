@@ -10,7 +10,7 @@ from typing import Any
 import pytest
 from _pytest.reports import CollectReport  # pytest exports it only from 7.0.
 
-from mlcompat.worker import calls, failures, own_code
+from mlcompat.worker import calls, failures, own_code, report_files
 from mlcompat.worker.reports import Reports, Wrapper, function_of, only_lists, stand_in_for_plugin
 
 #: CUDA's sticky errors, by their words and by their names in the runtime and the driver.
@@ -29,7 +29,9 @@ def run(call: dict[str, Any]) -> None:
     stand_in_for_plugin()
     plugin = _Suite(call)
     calls.step("import")
-    status = pytest.main(call["arguments"], plugins=[plugin, _Imports(), _PoisonedGpu()])
+    status = pytest.main(
+        call["arguments"], plugins=[plugin, _Imports(), _PoisonedGpu(), *report_files.plugins()]
+    )
     calls.send({"ended": int(status), "start_failure": plugin.start_failure, "only_lists": plugin.only_lists})
     calls.step("exit")
 

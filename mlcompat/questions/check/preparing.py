@@ -20,6 +20,7 @@ from mlcompat.questions.check.equipment import Equipment, packages_of, require_r
 from mlcompat.questions.check.findings import Finding
 from mlcompat.questions.check.options import Check
 from mlcompat.questions.check.samples import Samples, read_samples
+from mlcompat.questions.check.workspace import workplace_for
 from mlcompat.runner.devices import require_gpu
 from mlcompat.runner.runner import Runner
 from mlcompat.support.errors import UsageError
@@ -112,6 +113,9 @@ def prepare(check: Check, targets: Sequence[Target], runner: GetRunner) -> Prepa
     if not targets:
         return Prepared(check, report)
     decided = {package for target in targets for package in target.decided_packages}
+    if check.loader:
+        # Before the user's code is installed, since a build writes into its folder.
+        workplace_for(runner(), check.loader, Path.cwd())
     additions = read_additions(check.extras, runner().environments, under_test=decided)
     first = Equipment(models[0], additions, check.device, loaders[0])
     second = Equipment(models[1], additions, check.device, loaders[1]) if check.against else first

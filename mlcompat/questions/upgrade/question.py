@@ -111,7 +111,7 @@ def upgrade(
 
 
 def _suite(root: Path, arguments: Sequence[str], runner: Runner) -> Suite:
-    workplace = Workplace([root], runner)
+    workplace = Workplace([root], runner, words=arguments)
     folder = workplace.of(root)
     return Suite(SuiteCall(folder, folder, [*map(workplace.word, arguments), *_ALL_TESTS]), workplace)
 

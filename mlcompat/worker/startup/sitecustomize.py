@@ -1,6 +1,7 @@
 """Runs at the start of every Python that a target starts, when this folder is on PYTHONPATH.
 
-It puts the user's own code first, and notes which packages are imported, and from where.
+It puts the user's own code first, and notes which packages are imported, and from where. In a copy of the
+user's files, it starts the guard.
 """
 
 import atexit
@@ -101,6 +102,8 @@ def _is_importing() -> bool:
     return bool(frame.f_back and frame.f_back.f_code.co_name == "_find_and_load_unlocked")
 
 
+if os.environ.get("MLCOMPAT_COPY"):
+    __import__("mlcompat_guard").install()
 if os.environ.get("MLCOMPAT_LAYER"):
     _add_layer(os.environ["MLCOMPAT_LAYER"].split("\n"))
 if os.environ.get("MLCOMPAT_WATCH"):
