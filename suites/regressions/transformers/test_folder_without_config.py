@@ -4,10 +4,11 @@ import pytest
 from transformers import AutoConfig, BertConfig
 
 
-def test_parent_folder_is_refused(tmp_path):
-    BertConfig().save_pretrained(str(tmp_path / "checkpoint-500"))
+def test_parent_folder_is_refused():
+    # A relative path, since some releases guess the type from any part of it, such as "t5" in TMPDIR.
+    BertConfig().save_pretrained("run/checkpoint-500")
     with pytest.raises((OSError, ValueError), match=r"config\.json"):
-        AutoConfig.from_pretrained(str(tmp_path))
+        AutoConfig.from_pretrained("run")
 
 
 def test_missing_folder_is_taken_for_a_name(tmp_path):
@@ -16,7 +17,6 @@ def test_missing_folder_is_taken_for_a_name(tmp_path):
 
 
 def test_config_with_no_type_is_refused():
-    # A relative path, since some releases guess the type from any part of it.
     Path("x").mkdir()
     Path("x/config.json").write_text('{"hidden_size": 24}')
     with pytest.raises(ValueError, match="model_type"):
