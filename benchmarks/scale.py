@@ -9,15 +9,17 @@ from pathlib import Path
 from measure import MLCOMPAT, Cost, compare, install_commit, measure
 
 CASE = "import pluggy\n" + "".join(f"\ndef test_{n}():\n    assert pluggy.PluginManager\n" for n in range(4))
-RECORD = 'record_format = 2\ntitle = "Trivial"\npackage = "pluggy"\nsource = "benchmark"\n'
+RECORD = 'record_format = {}\ntitle = "Trivial"\npackage = "pluggy"\nsource = "benchmark"\n'
 
 
 def run_cases(folder: Path, count: int, mlcompat: list[str] = MLCOMPAT, *, conftest: bool = False) -> Cost:
     cases = Path(tempfile.mkdtemp(dir=folder)) / "mlcompat_cases"
     cases.mkdir()
+    # Every commit reads the first format.
+    record_format = 2 if mlcompat == MLCOMPAT else 1
     for number in range(count):
         (cases / f"test_{number}.py").write_text(CASE)
-        (cases / f"test_{number}.toml").write_text(RECORD)
+        (cases / f"test_{number}.toml").write_text(RECORD.format(record_format))
     if conftest:
         (cases / "conftest.py").touch()
     results = folder / "run.jsonl"

@@ -52,6 +52,7 @@ def perform(
         return {"refused": str(refusal)}
     versions = {_PACKAGES.get(name, name): _version(name) for name in opened.libraries if name in sys.modules}
     snapshot.facts.update(class_name=opened.class_name, libraries=versions, called=called)
+    snapshot.facts["modules"] = sorted(name for name in list(sys.modules) if name.count(".") < 2)
     return snapshot.reply()
 
 

@@ -32,6 +32,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--trust", action="store_true", help="load any pickle and the models' own code; there is no sandbox")
     add("--no-tests", action="store_true", help="run none of the project's tests")
+    add("--allow-failing", action="store_true", help="accept tests that fail alike before and after")
+    add("--allow-skips", action="store_true", help="accept that a test which passed does not run any more")
     add("--write", metavar="FILE", type=Path, help="save the proposal as a constraints file")
     add_format_flags(parser, "a comment for a pull request")
     add_with_flag(add)

@@ -56,6 +56,10 @@ class LockFile:
     #: Each (name, version) that the file holds, also for other platforms, Pythons and extras.
     #: Not in `repr`, which names a stored lock: a set prints in another order in each process.
     stated: frozenset[tuple[str, str]] = field(default=frozenset(), repr=False)
+    #: The Pythons that its project asks for, in `.python-version` or `requires-python`. Empty for any.
+    wanted_pythons: tuple[str, ...] = field(default=(), repr=False)
+    #: The packages for which its project overrides other packages' bounds.
+    overridden: frozenset[str] = field(default=frozenset(), repr=False)
     #: A search put it together from two locks, whose warnings and smoke tests stand for its own.
     is_mixture: bool = False
 

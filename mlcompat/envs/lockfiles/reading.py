@@ -14,6 +14,7 @@ from mlcompat.envs import python_search
 from mlcompat.envs.layers import HOST_PYTHON
 from mlcompat.envs.lockfiles.places import Place
 from mlcompat.envs.lockfiles.poetry_lock import read_poetry_lock
+from mlcompat.envs.lockfiles.project_settings import overridden, wanted_pythons
 from mlcompat.envs.lockfiles.pylock_toml import read_pylock
 from mlcompat.envs.lockfiles.requirements_txt import read_requirements
 from mlcompat.envs.lockfiles.uv_lock import read_uv_lock
@@ -57,7 +58,11 @@ def read_lock(place: Place) -> LockFile:
         raise UsageError(f"{place} is over the limit of {MAX_ENTRIES} packages. Give a smaller lock.")
     if not file.pythons:
         raise UsageError(f"{place} is for no Python from 3.8 on {PLATFORM}. Lock it for this platform.")
-    return replace(file, pythons=_best_first(file.pythons, place))
+    wanted = wanted_pythons(place)
+    pythons = _best_first(file.pythons, wanted)
+    return replace(
+        file, pythons=pythons, wanted_pythons=wanted, overridden=overridden(place, text) | file.overridden
+    )
 
 
 def _read(place: Place, text: str) -> LockFile:
@@ -87,13 +92,10 @@ def _foreign(place: Place) -> UsageError:
     return UsageError(f"{place} is not a lock that can be a target: {_KINDS}. Export it as one of those.")
 
 
-def _best_first(allowed: tuple[str, ...], place: Place) -> tuple[str, ...]:
+def _best_first(allowed: tuple[str, ...], wanted: tuple[str, ...]) -> tuple[str, ...]:
     """The project's own Python, then the one that mlcompat runs on, then others that are installed."""
-    named = place.path.with_name(".python-version")
-    found = re.search(r"3\.\d+", place.tree.read(named)) if place.tree.has(named) else None
-    own = found[0] if found else ""
 
     def rank(python: str) -> tuple[bool, ...]:
-        return python != own, python != HOST_PYTHON, not python_search.installed(python)
+        return python not in wanted, python != HOST_PYTHON, not python_search.installed(python)
 
     return tuple(sorted(allowed, key=rank))

@@ -15,6 +15,7 @@ from packaging.utils import canonicalize_name
 from mlcompat.envs.listings import file_at
 from mlcompat.envs.lockfiles.entries import entry_for, index_at, left_out, preference
 from mlcompat.envs.lockfiles.places import Place
+from mlcompat.envs.lockfiles.project_settings import names_in
 from mlcompat.envs.markers import pythons_where, pythons_within
 from mlcompat.envs.pyproject import NEEDED_GROUPS
 from mlcompat.envs.uv import Processes
@@ -44,7 +45,13 @@ def read_uv_lock(text: str, table: dict[str, Any], place: Place) -> LockFile:
     if supported := table.get("supported-markers"):
         pythons = tuple(python for python in pythons if any(python in _pythons(text) for text in supported))
     notes = [left_out(kind, name) for kind, name in passed_over]
-    return LockFile(tuple(entries), pythons, own=tuple(own), notes=tuple(notes))
+    manifest = table.get("manifest", {})
+    overridden = {override["name"] for override in manifest.get("overrides", []) if "name" in override}
+    for stated in manifest.get("dependency-metadata", []):
+        overridden |= names_in(stated.get("requires-dist", []))
+    return LockFile(
+        tuple(entries), pythons, own=tuple(own), notes=tuple(notes), overridden=frozenset(overridden)
+    )
 
 
 def _pythons(marker: str) -> tuple[str, ...]:

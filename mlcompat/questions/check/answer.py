@@ -44,6 +44,8 @@ class CheckAnswer(Answer):
     bisect: dict[str, Any] | None = None
     bisect_text: str = ""
     basis: Basis = field(default_factory=Basis)
+    #: Those that were loaded when the second target ran the model.
+    modules: set[str] = field(default_factory=set, repr=False)
     #: With `--against`, the form that ran on the baseline and the one that was held to it.
     forms: tuple[str, str] | None = None
     #: For each model that came from the Hugging Face Hub, an adapter's base included.

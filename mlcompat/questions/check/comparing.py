@@ -160,6 +160,7 @@ class _Comparing:
         if judgement.outcome.kind == Kind.PASS:
             name = its_loader or candidate.workspace.equipment.counterpart(step.loader, candidate.target).name
             report.basis.add(1, name, judgement.outcome.value.facts)
+            report.modules.update(judgement.outcome.value.facts["modules"])
         elif candidate.workspace is self._baseline.workspace:
             self._add_installed(self._baseline.readings[step][0].facts["libraries"], candidate)
         traced = False

@@ -16,6 +16,9 @@ from mlcompat.model.outcome import Outcome
 from mlcompat.questions.check.answer import CheckAnswer, commit_sentence
 from mlcompat.support.wording import counted
 
+_FAILING = "They judged nothing. Fix them, mark them xfail, deselect them, or give --allow-failing."
+_SKIPS = "If that is intended, give --allow-skips."
+
 
 @dataclass(frozen=True)
 class Change:
@@ -69,6 +72,13 @@ class UpgradeAnswer(Answer):
     #: The two ends, as they were given.
     old: str
     new: str
+    #: `--allow-failing` and `--allow-skips`.
+    allows_failing: bool = False
+    allows_skips: bool = False
+    #: The packages that the ends were named for.
+    named: list[str] = field(default_factory=list, repr=False)
+    #: Why installers refuse the new lock, where they accepted the old one.
+    refused: str = ""
     known: list[Entry] = field(default_factory=list)
     changed: list[Change] = field(default_factory=list)
     culprits: list[Culprit] = field(default_factory=list)
@@ -107,11 +117,13 @@ class UpgradeAnswer(Answer):
     @property
     def verdict(self) -> Verdict:
         """`safe`, `breaks` or `unknown`."""
-        if self.culprits or self.unexplained:
+        if self.culprits or self.unexplained or self.refused:
             return Verdict.BREAKS
-        if self.doubts or self.flaky or self.skipped or self.failing_otherwise:
-            return Verdict.UNKNOWN
-        return Verdict.SAFE
+        was_compared = (self.passed or self.fixed) and self.changed
+        is_settled = not (self.doubts or self.flaky or self.failing_otherwise)
+        all_judged = self.allows_failing or not self.failed_before
+        all_ran = self.allows_skips or not self.skipped
+        return Verdict.SAFE if was_compared and is_settled and all_judged and all_ran else Verdict.UNKNOWN
 
     @property
     def proposal(self) -> dict[str, str] | None:
@@ -131,12 +143,16 @@ class UpgradeAnswer(Answer):
             sentences = [f"{change} moves {moved}. {passing} passed, and nothing broke."]
             if self.failed_before:
                 sentences.append(f"Failing on both sides: {len(self.failed_before)}.")
+            if self.skipped:
+                sentences.append(f"No longer run: {len(self.skipped)}.")
             if self.never_run:
                 sentences.append(f"Skipped or expected to fail: {len(self.never_run)}.")
             return " ".join(sentences)
         if self.verdict == Verdict.UNKNOWN:
             return f"{change} cannot be called safe, for the reasons given."
         broken = {*self.unexplained, *(name for culprit in self.culprits for name in culprit.failures)}
+        if not broken:
+            return f"installers refuse {self.new}."
         names = "; ".join(" with ".join(map(_part_name, culprit.cause.parts)) for culprit in self.culprits)
         failures = f"{change} brings {counted(len(broken), 'new failure')}"
         return f"{failures}, caused by {names}." if names else f"{failures}."
@@ -153,10 +169,14 @@ class UpgradeAnswer(Answer):
         failing_otherwise = "Failed before, but in another way than now, which may hide a new failure:"
         elsewhere = "New pins for other platforms, Pythons or extras, which were not tested:"
         cut, whole = partial(Section, style=Style.LIST), partial(Section, style=Style.WHOLE_LIST)
+        skipped = [f"{name}: {why}" for name, why in self.skipped.items()]
+        is_open = self.verdict == Verdict.UNKNOWN
+        failing = "Failed before the change too:"
         lists = [
+            whole("pip and uv refuse the new lock, and accepted the old one:", _joined([self.refused])),
             cut("New failures for which no package could be named:", unexplained),
             cut(flaky, self.flaky),
-            cut("Passed before, and not run now:", [f"{name}: {why}" for name, why in self.skipped.items()]),
+            cut("Passed before, and not run now:", skipped, afterword="" if self.allows_skips else _SKIPS),
             cut(failing_otherwise, otherwise),
             whole("Not judged:", self.doubts),
             whole("Proposal, which was run and passes: the new lock, but with", list(map(_held, self.held))),
@@ -166,7 +186,9 @@ class UpgradeAnswer(Answer):
             whole("Changed packages:", list(map(_change, self.changed)), is_detail=True),
             whole("Models:", commits, is_detail=True),
             cut("Fixed by the change:", self.fixed, is_detail=True),
-            cut("Failed before the change too:", self.failed_before, is_detail=True),
+            cut(failing, self.failed_before, afterword=_FAILING)
+            if is_open and not self.allows_failing
+            else cut(failing, self.failed_before, is_detail=True),
             cut("Skipped or expected to fail, and no pass before:", self.never_run, is_detail=True),
             whole("Changed, but imported by no test:", _joined(self.not_imported), is_detail=True),
             whole(
@@ -186,6 +208,7 @@ class UpgradeAnswer(Answer):
             "culprits": [culprit.as_json() for culprit in self.culprits],
             "also_held": [culprit.as_json() for culprit in self.also_held],
             "unexplained": {name: reason for name, (_, reason) in self.unexplained.items()},
+            "refused": self.refused or None,
             "known": self.known,
             "proposal": self.proposal,
             "passed": len(self.passed),
@@ -206,7 +229,7 @@ class UpgradeAnswer(Answer):
 
 
 def _joined(names: Sequence[str]) -> list[str]:
-    return [", ".join(names)] if names else []
+    return [", ".join(names)] if any(names) else []
 
 
 def _known_sections(known_failures: Sequence[known.Entry]) -> Iterator[Section]:

@@ -45,9 +45,9 @@ class Between(ABC):
     def note_unseen(self, answer: UpgradeAnswer) -> None:
         """Add what the runs on this machine do not show. Call it once the answer has the results."""
 
-    @abstractmethod
-    def unimported(self, imported: Collection[str]) -> tuple[list[str], list[str]]:
-        """The changed packages that are not among those, and such of them as the tests had to import."""
+    def why_refused(self) -> str:
+        """Why installers refuse the new end, if they do, and accepted the old one."""
+        return ""
 
     def with_release(self, versions: Versions, name: str, version: str) -> Versions | None:
         """With as little else moved as the packages' requirements allow. None where they allow nothing."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 from mlcompat.engine.blame import PackageSet
 from mlcompat.engine.causes import FoundCause, Versions
@@ -49,7 +49,3 @@ class BetweenCode(Between):
 
     def note_unseen(self, answer: UpgradeAnswer) -> None:
         """All that changes is installed."""
-
-    def unimported(self, imported: Collection[str]) -> tuple[list[str], list[str]]:
-        names = sorted(self._code.difference(imported))
-        return names, names

@@ -9,7 +9,7 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
 
-from mlcompat.engine.blame import PackageSet, changed_between, mixed, ties_between
+from mlcompat.engine.blame import PYTHON, PackageSet, changed_between, mixed, ties_between
 from mlcompat.engine.causes import Versions
 from mlcompat.engine.steps import releases_between
 from mlcompat.envs.installed import needs_in
@@ -18,11 +18,12 @@ from mlcompat.envs.manager import Environments
 from mlcompat.envs.notes import departures
 from mlcompat.envs.projects.additions import Additions
 from mlcompat.model.lock_file import LockEntry, LockFile
-from mlcompat.model.recipes import known_packages, package_name
+from mlcompat.model.recipes import package_name
 from mlcompat.model.targets import Locked, Release, Target
 from mlcompat.questions.upgrade.answer import UpgradeAnswer
 from mlcompat.questions.upgrade.between import Between
 from mlcompat.questions.upgrade.ends import entry_of
+from mlcompat.questions.upgrade.refusal import broken_bounds
 from mlcompat.questions.upgrade.unseen import note_unseen_changes
 from mlcompat.support.errors import MlcompatError
 
@@ -49,18 +50,15 @@ class BetweenLocks(Between):
         self._sides: dict[Target, PackageSet] = {}
         self._files = old.file, new.file
         self.old, self.new = self._equipped(old), self._equipped(new)
+        #: Python then takes part in the mixtures as a package does.
+        self._python_moves = self.python_of(self.old) != self.python_of(self.new)
         before, after = self._entries_of(self.old), self._entries_of(self.new)
         #: The new entries of packages that keep their version, but are other files.
         self._rebuilt = {n: e for n, e in after.items() if n in before and _is_another_build(before[n], e)}
         self._installed_changes = changed_between(self.versions(self.old), self.versions(self.new))
-        watched = tuple(map(package_name, self._installed_changes))
+        watched = tuple(package_name(name) for name in self._installed_changes if name != PYTHON)
         self.old, self.new = replace(self.old, watched=watched), replace(self.new, watched=watched)
         self._targets = {frozenset(self.versions(end).items()): end for end in (self.old, self.new)}
-        pythons = self.python_of(self.old), self.python_of(self.new)
-        if pythons[0] != pythons[1]:
-            self.why_unmixable = (
-                f"Python moves too, from {pythons[0]} to {pythons[1]}, so the locks cannot be mixed."
-            )
 
     def _equipped(self, target: Locked) -> Locked:
         """What one lock has and the other lacks is part of the change, so nothing may add it."""
@@ -77,7 +75,7 @@ class BetweenLocks(Between):
 
     def all_versions(self, target: Target) -> dict[str, str]:
         assert isinstance(target, Locked)
-        versions = {}
+        versions = {PYTHON: self.python_of(target)} if self._python_moves else {}
         for name, entry in sorted(self._entries_of(target).items()):
             versions[name] = entry.label
             rebuilt = self._rebuilt.get(name)
@@ -111,8 +109,8 @@ class BetweenLocks(Between):
     def _made_of(self, versions: Versions, label: str, replacements: Sequence[Release] = ()) -> Locked:
         locations = tuple(dict.fromkeys(place for file in self._files for place in file.locations))
         file = LockFile(
-            entries=tuple(self._entries[pair] for pair in sorted(versions.items())),
-            pythons=(self.python_of(self.new),),
+            entries=tuple(self._entries[pair] for pair in sorted(versions.items()) if pair[0] != PYTHON),
+            pythons=(versions.get(PYTHON) or self.python_of(self.new),),
             locations=locations,
             own=self.new.file.own,
             is_mixture=True,
@@ -131,6 +129,9 @@ class BetweenLocks(Between):
         return self._sides[target]
 
     def releases_between(self, name: str, good: str, bad: str) -> list[str] | None:
+        if name == PYTHON:
+            first, last = Version(good).minor, Version(bad).minor
+            return [f"3.{minor}" for minor in range(first, last, 1 if first < last else -1)][1:]
         try:
             ends = Version(good), Version(bad)
             steps = releases_between(self._environments.index_for(self.new), package_name(name), good, bad)
@@ -162,6 +163,8 @@ class BetweenLocks(Between):
 
     def with_release(self, versions: Versions, name: str, version: str) -> Versions | None:
         label = self.describe({**versions, name: version})
+        if name == PYTHON:
+            return {**versions, name: version}
         try:
             return self.versions(self._made_of(versions, label, [Release(package_name(name), version)]))
         except MlcompatError as error:
@@ -170,6 +173,8 @@ class BetweenLocks(Between):
 
     def holding(self, held: Mapping[str, str | None]) -> Locked:
         """The new lock with these packages held back, and as little else as possible."""
+        if PYTHON in held:
+            raise MlcompatError(f"A list of pins cannot hold Python back. Stay on Python {held[PYTHON]}.")
         old, new = self.all_versions(self.old), self.all_versions(self.new)
         releases = {n: v for n, v in held.items() if v and n in new and self._is_release(n, v)}
         others = held.keys() - releases.keys()
@@ -190,6 +195,12 @@ class BetweenLocks(Between):
     def note_unseen(self, answer: UpgradeAnswer) -> None:
         for end in (self.old, self.new):
             answer.warnings += departures(end, self._environments.plan(end).lock)
+        python, wanted = self.python_of(self.new), self.new.file.wanted_pythons
+        if wanted and python not in wanted and self.python_of(self.old) in self.old.file.wanted_pythons:
+            answer.doubts.append(
+                f"The project asks for Python {' or '.join(wanted)}, but {self.new} can be installed here "
+                f"only on {python}. Correct the lock or the project."
+            )
         installed = self.all_versions(self.new)
         labels = [
             {e.name: e.label for e in end.file.entries_on(self.python_of(end))}
@@ -199,17 +210,13 @@ class BetweenLocks(Between):
         left_out = [name for name in changed_between(*labels) if name in labels[1] and name not in installed]
         note_unseen_changes(answer, self.old, self.new, installed, self._installed_changes, left_out)
 
-    def unimported(self, imported: Collection[str]) -> tuple[list[str], list[str]]:
-        pinned = self._environments.plan(self.new).lock.versions
-        changed = [name for name in self._installed_changes if name in pinned]
-        unimported = [name for name in changed if package_name(name) not in imported]
-        frameworks = [name for name in changed if package_name(name) in known_packages()]
-        return unimported, frameworks if set(frameworks) <= set(unimported) else []
+    def why_refused(self) -> str:
+        return broken_bounds(self.old, self.new, self._environments)
 
     def _is_release(self, name: str, label: str) -> bool:
         """A label that no lock has comes from the index."""
         entry = self._entries.get((name, label), LockEntry(name, version=label))
-        return bool(entry.version) and " @ " not in entry.requirement and name not in self._rebuilt
+        return bool(entry.version) and " @ " not in entry.requirement and name not in (*self._rebuilt, PYTHON)
 
 
 def _is_another_build(one: LockEntry, other: LockEntry) -> bool:

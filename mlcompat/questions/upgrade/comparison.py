@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import dataclass, field
 
+from mlcompat.engine.evidence import why_not_run_again
 from mlcompat.engine.sameness import same
 from mlcompat.engine.subject import Subject
 from mlcompat.model.outcome import Kind, Outcome
@@ -16,6 +17,8 @@ from mlcompat.questions.upgrade.probes import Failure, outcome_in
 
 @dataclass
 class BeforeAndAfter:
+    #: `--allow-failing`
+    allows_failing: bool = False
     failures: list[Failure] = field(default_factory=list)
     passed: list[str] = field(default_factory=list)
     fixed: list[str] = field(default_factory=list)
@@ -44,6 +47,14 @@ class BeforeAndAfter:
         path = model.check.path
         self.add(model, Run({path: Outcome(Kind.PASS)}, [path]), new)
 
+    def add_imports(self, subject: Subject, old: Run, new: Run) -> None:
+        """Only a statement that worked counts, and it is no test that passed."""
+        for name in old.tests or old.outcomes:
+            before, after = old.outcome_of(name), new.outcome_of(name)
+            is_void = name == WHOLE_RUN and not self.unjudged
+            if is_void or (before.kind == Kind.PASS and after.kind != Kind.PASS):
+                self._add_one(subject, name, before, after)
+
     def _add_one(self, subject: Subject, name: str, before: Outcome, after: Outcome) -> None:
         if after.kind == Kind.UNAVAILABLE:
             self.unjudged[after.detail].append(name)
@@ -55,17 +66,19 @@ class BeforeAndAfter:
                 self.passed.append(name)
         elif after.counts_as_failure:
             self._add_failing(subject, name, before, after)
+        elif why := why_not_run_again(before, after):
+            self.skipped[name] = why
         elif after.kind == Kind.PASS:
             (self.fixed if before.failed else self.passed).append(name)
         elif before.kind == Kind.PASS:
-            self.skipped[name] = "it is now expected to fail" if after.excused else after.detail
+            self.skipped[name] = "it is now expected to fail"
         else:
             self.never_run.append(name)
 
     def _add_failing(self, subject: Subject, name: str, before: Outcome, after: Outcome) -> None:
         if not before.counts_as_failure:
             self.failures.append(Failure(subject, name, before, after))
-        elif before.lacks:
+        elif before.lacks and not self.allows_failing:
             # That is a fault of the machine or of the lock, behind which anything may have broken.
             self.unjudged[f"It lacks a {before.lacks} before the change: {before.signature}"].append(name)
         else:

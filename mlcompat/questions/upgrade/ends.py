@@ -117,19 +117,14 @@ def _other_prereleases(pin: Pin, index: Index) -> list[str]:
     return [f"{pin.name}!={v}" for v in versions if v.is_prerelease and v > Version(pin.version)]
 
 
-def on_one_python(old: Locked, new: Locked, environments: Environments) -> tuple[Locked, Locked]:
-    """Both on the new lock's Python where that works, since mixtures of them need one."""
-    pythons = [environments.plan(end).lock.python for end in (new, old)]
-    for python in dict.fromkeys(pythons) if pythons[0] != pythons[1] else ():
-        if python in old.file.pythons and python in new.file.pythons:
-            with contextlib.suppress(MlcompatError):
-                files = [replace(end.file, pythons=(python,)) for end in (old, new)]
-                old, new = (
-                    environments.resolve(replace(e, file=f)) for e, f in zip((old, new), files, strict=True)
-                )
-                environments.warn(f"both locks run on Python {python}, so a change of Python is not tested")
-                break
-    return old, new
+def on_the_old_python(old: Locked, new: Locked, environments: Environments) -> Locked:
+    """The new lock on the old one's Python, where nothing would make its user change that."""
+    python, file = environments.plan(old).lock.python, new.file
+    is_allowed = python in file.pythons and python in (file.wanted_pythons or file.pythons)
+    if is_allowed and python != environments.plan(new).lock.python:
+        with contextlib.suppress(MlcompatError):
+            return environments.resolve(replace(new, file=replace(file, pythons=(python,))))
+    return new
 
 
 def entry_of(pin: Pin) -> LockEntry:

@@ -7,13 +7,11 @@ from pathlib import Path
 
 from mlcompat.cases import known, unreleased
 from mlcompat.cases.catalogue import all_cases
-from mlcompat.engine.answer import Verdict
-from mlcompat.engine.blame import changed_between
-from mlcompat.engine.causes import Versions
 from mlcompat.engine.subject import Suite
 from mlcompat.engine.workplace import Workplace
 from mlcompat.envs.projects import layout
 from mlcompat.envs.projects.additions import Additions, read_additions
+from mlcompat.envs.solver import Unsolvable
 from mlcompat.envs.target_specs import parse_target
 from mlcompat.model.targets import Commit, Locked, Patched, Target
 from mlcompat.questions.asking import (
@@ -28,15 +26,14 @@ from mlcompat.questions.asking import (
 )
 from mlcompat.questions.check.run import Check
 from mlcompat.questions.upgrade import constraints
-from mlcompat.questions.upgrade.answer import Change, UpgradeAnswer
+from mlcompat.questions.upgrade.answer import UpgradeAnswer
 from mlcompat.questions.upgrade.between import Between
 from mlcompat.questions.upgrade.between_code import BetweenCode
 from mlcompat.questions.upgrade.between_locks import BetweenLocks
-from mlcompat.questions.upgrade.blame import Blamer
-from mlcompat.questions.upgrade.comparison import BeforeAndAfter
-from mlcompat.questions.upgrade.ends import LATEST, as_lock, latest_of, on_one_python
+from mlcompat.questions.upgrade.ends import LATEST, as_lock, latest_of, on_the_old_python
+from mlcompat.questions.upgrade.judging import Judging
 from mlcompat.questions.upgrade.models import ModelCheck
-from mlcompat.questions.upgrade.probes import Probes
+from mlcompat.questions.upgrade.refusal import is_a_conflict
 from mlcompat.runner.runner import Runner
 from mlcompat.runner.suites import SuiteCall
 from mlcompat.support.errors import MlcompatError, UsageError
@@ -44,10 +41,10 @@ from mlcompat.support.progress import Say
 
 #: One failure must not keep the other tests from running.
 _ALL_TESTS = ("--maxfail=0", "--continue-on-collection-errors")
-_NOTHING_PASSED = (
-    "No test passed and no model was compared, so nothing shows that the change is safe. "
-    "Give tests after --, or a model with --model."
-)
+
+
+class _Conflict(Exception):
+    """The new lock's lines rule each other out."""
 
 
 @question
@@ -57,6 +54,8 @@ def upgrade(
     *,
     tests: Texts = (),
     no_tests: bool = False,
+    allow_failing: bool = False,
+    allow_skips: bool = False,
     models: Texts = (),
     trust: bool = False,
     write: Text | None = None,
@@ -78,7 +77,8 @@ def upgrade(
     `tests` are pytest's arguments. `show_known` is given the catalogue's part of the answer as soon as the
     versions are known, which for a lock is before any download. By default that goes to `progress`.
     """
-    settings, answer = settings_for(locals()), UpgradeAnswer(text_of(old), text_of(new))
+    settings = settings_for(locals())
+    answer = UpgradeAnswer(text_of(old), text_of(new), allows_failing=allow_failing, allows_skips=allow_skips)
     words, arguments = several(requirements), several(tests)
     if no_tests and arguments:
         raise UsageError("--no-tests contradicts the arguments after --. Give one of them.")
@@ -96,12 +96,17 @@ def upgrade(
             between = _between(answer, runner, additions_for, show_known or progress, cuda=cuda)
         except UsageError:
             raise
+        except _Conflict as error:
+            answer.refused = str(error)
         except MlcompatError as error:
             answer.doubts.append(str(error))
         else:
             paths = dict.fromkeys(several(models))
             checks = [ModelCheck(Check(path, trust=trust), between.old) for path in paths]
-            _Judging(between, suite, checks, runner, answer).judge(has_arguments=bool(arguments))
+            # With no tests to run, a folder that is no project has no code of the user's to read.
+            has_code = suite or project or layout.find_root(root)
+            judging = Judging(between, suite, checks, root if has_code else None, runner, answer)
+            judging.judge(has_arguments=bool(arguments))
     if saved and answer.proposed_lock:
         constraints.write_constraints(saved, answer.proposed_lock)
         progress(f"The proposal is in {saved.path}.")
@@ -127,6 +132,7 @@ def _between(
     """Read the two ends. The catalogue's part goes into the answer, and is shown, as early as it can be."""
     environments, cases = runner.environments, all_cases(runner.settings)
     old, new = parse_target(answer.old), None if answer.new == LATEST else parse_target(answer.new)
+    answer.named = sorted({name for end in (old, new) if end for name in end.named_packages})
 
     def resolved(target: Target) -> Target:
         return environments.resolve(target.needing((), cuda=cuda))
@@ -142,6 +148,7 @@ def _between(
                 "kind. For the newest release, write NAME==latest."
             )
         old, new = resolved(old), resolved(new)
+        answer.named = sorted({*old.named_packages, *new.named_packages})
         note_known(unreleased.changes(cases, old, new))
         additions = additions_for([*old.decided_packages, *new.decided_packages])
         return BetweenCode(additions.to(old), additions.to(new), environments)
@@ -149,8 +156,13 @@ def _between(
     if new and is_exact:
         note_known(unreleased.changes(cases, old, new))
     start = as_lock(resolved(old), environments)
-    end = as_lock(resolved(new or latest_of(start, environments)), environments)
-    start, end = on_one_python(start, end, environments)
+    try:
+        end = as_lock(resolved(new or latest_of(start, environments)), environments)
+    except Unsolvable as error:
+        if new and is_a_conflict(start, new, environments):
+            raise _Conflict(str(error)) from error
+        raise
+    end = on_the_old_python(start, end, environments)
     if not is_exact:
         note_known(known.changes(cases, start.releases, end.releases))
     return BetweenLocks(start, end, environments, additions_for)
@@ -160,66 +172,3 @@ def _is_exact(target: Target) -> bool:
     if isinstance(target, Locked) and not all(entry.version or entry.source for entry in target.file.entries):
         return False
     return all(release.version != LATEST for release in target.releases)
-
-
-class _Judging:
-    """Writes what it finds into the answer."""
-
-    def __init__(
-        self,
-        between: Between,
-        suite: Suite | None,
-        models: Sequence[ModelCheck],
-        runner: Runner,
-        answer: UpgradeAnswer,
-    ) -> None:
-        self._between, self._suite, self._models = between, suite, models
-        self._runner, self._answer, self._probes = runner, answer, Probes(between, runner)
-        self._old, self._new = between.versions(between.old), between.versions(between.new)
-
-    def judge(self, *, has_arguments: bool) -> None:
-        answer, between = self._answer, self._between
-        old, new = between.all_versions(between.old), between.all_versions(between.new)
-        answer.changed = [Change(name, old.get(name), new.get(name)) for name in changed_between(old, new)]
-        if self._suite or self._models:
-            self._runner.environments.announce([between.old, between.new])
-            self._runner.prefetch(between.old, between.new, at_once=True)
-        comparison = self._compare(self._new)
-        comparison.write_into(answer)
-        answer.models = [model.answers[between.new] for model in self._models if between.new in model.answers]
-        between.note_unseen(answer)
-        if comparison.failures:
-            Blamer(self._probes, answer, self._compare).run(comparison.failures)
-        elif not answer.doubts:
-            self._note_what_was_not_tested(has_arguments)
-        if answer.verdict == Verdict.SAFE and not between.why_no_proposal:
-            answer.proposed_lock = between.lock_of(new)
-        answer.runs = self._probes.trials.count
-
-    def _compare(self, versions: Versions) -> BeforeAndAfter:
-        comparison = BeforeAndAfter()
-        # First, so that a wrong path is refused before the tests take their time.
-        for model in self._models:
-            run = self._probes.runs(model, versions)[0]
-            if model.refusal and not model.answers:
-                raise model.refusal
-            comparison.add_model(model, run)
-        if self._suite:
-            before, after = (self._probes.runs(self._suite, side)[0] for side in (self._old, versions))
-            # What pytest refuses on both sides is wrong use, and no effect of the change.
-            if before.refused and after.refused:
-                raise UsageError(f"pytest does not run these tests. {after.outcome_of().detail}")
-            comparison.add(self._suite, before, after)
-        return comparison
-
-    def _note_what_was_not_tested(self, has_arguments: bool) -> None:
-        answer = self._answer
-        if not (answer.passed or answer.fixed):
-            answer.doubts.append(_NOTHING_PASSED)
-        elif self._suite:
-            run = self._probes.runs(self._suite, self._new)[0]
-            if has_arguments and not run.tests:
-                answer.doubts.append("pytest's arguments select no test. Check them.")
-            answer.not_imported, needed = self._between.unimported(run.imported)
-            if needed and not self._models:
-                answer.doubts.append(f"No test imports {' or '.join(needed)}, so that change was not tested.")
