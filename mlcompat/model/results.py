@@ -130,6 +130,7 @@ _RUN = {
         "plan": TEXT,
         "busy": list_of(_COUNT, "a list"),
         "contents": list_of(_TARGETS_AND_CASES, "a list"),
+        "pairs": list_of({**list_of(TEXT, "two targets"), "minItems": 2, "maxItems": 2}, "a list"),
     },
 }
 _LINE = Schema(

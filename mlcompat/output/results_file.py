@@ -57,7 +57,7 @@ class ResultsFile:
     """Every line is a result.
 
     Their `run.ended` is null, until the last one is written again with a status. Only the first
-    has `run.contents`.
+    has `run.contents` and `run.pairs`.
     """
 
     def __init__(self, output: Output, *, append: bool = False) -> None:
@@ -72,7 +72,9 @@ class ResultsFile:
     def add(self, result: Result) -> None:
         """Write it at once, so that a killed job leaves all that it had."""
         if self._has_contents:
-            result = replace(result, run={k: v for k, v in result.run.items() if k != "contents"})
+            result = replace(
+                result, run={k: v for k, v in result.run.items() if k not in ("contents", "pairs")}
+            )
         self._has_contents |= "contents" in result.run
         self._last = self._size, result
         self._write(result, {"ended": None} if self._can_rewrite else {})

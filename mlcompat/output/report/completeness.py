@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from mlcompat.model.outcome import Kind
 from mlcompat.output.report.rows import Key, Row
 from mlcompat.support.wording import escape_controls, some_of
 
@@ -58,6 +59,11 @@ class Planned:
         self._busy: set[int] = set()
         #: For each target, how many tests of each case were planned.
         self._contents: dict[str, Counter[str]] = defaultdict(Counter)
+        #: The older and the newer target of each pair that `mlcompat test` could not compare in one shard.
+        self._pairs: set[tuple[str, str]] = set()
+        #: By target, the tests that passed, and those that were not skipped.
+        self._passed: dict[str, set[str]] = defaultdict(set)
+        self._ran: dict[str, set[str]] = defaultdict(set)
 
     def add(self, row: Row, run: dict[str, Any]) -> None:
         """Count a result. `run` is its key of that name."""
@@ -69,6 +75,11 @@ class Planned:
         if "ended" in run:
             shard.has_ended = shard.has_ended or run["ended"] is not None
         self._busy.update(run.get("busy", ()))
+        self._pairs.update((escape_controls(old), escape_controls(new)) for old, new in run.get("pairs", ()))
+        if not self._total and row.outcome != Kind.UNSUPPORTED:
+            self._ran[row.target].add(row.test)
+            if row.outcome == Kind.PASS:
+                self._passed[row.target].add(row.test)
         for part in run.get("contents", ()):
             cases = Counter({escape_controls(case): count for case, count in part["cases"].items()})
             for target in part["targets"]:
@@ -99,7 +110,19 @@ class Planned:
             silent = {number: name for number, name in silent.items() if number in self._busy}
         if silent:
             sentences.append(f"Nothing came from shard {some_of(list(silent.values()), MOST_NAMES)}.")
-        return " ".join(sentences)
+        return " ".join([*sentences, *self._not_run_again()])
+
+    def _not_run_again(self) -> Iterator[str]:
+        lost: dict[str, set[str]] = defaultdict(set)
+        for old, new in self._pairs:
+            if self._ran[new]:
+                lost[new] |= self._passed[old] - self._ran[new]
+        for target, tests in sorted(lost.items()):
+            if tests:
+                yield (
+                    f"These passed on an older target, and did not run on {target}: "
+                    f"{some_of(sorted(tests))}. If that is intended, give --allow-skips to `mlcompat test`."
+                )
 
     def shortfalls(self) -> list[Shortfall]:
         """Which targets and cases lack results, as far as the run said what it planned."""

@@ -30,7 +30,7 @@ def doubts(
     tested = {target: run for target, run in runs.items() if run.modules and not run.only_listed}
     ran = {t: run for t, run in runs.items() if any(o.kind in EXECUTED for o in run.outcomes.values())}
     lost: dict[Target, dict[str, str]] = {target: {} for target in ran}
-    for old, new in _older_and_newer(list(ran)) if not allow_skips else ():
+    for old, new in older_and_newer(list(ran)) if not allow_skips else ():
         for name in ran[old].tests:
             if why := why_not_run_again(ran[old].outcome_of(name), ran[new].outcome_of(name)):
                 lost[new].setdefault(name, f"{name} ({why})")
@@ -56,7 +56,7 @@ def doubts(
             yield target, IMPORTS, Outcome(Kind.UNAVAILABLE, detail=detail)
 
 
-def _older_and_newer(targets: list[Target]) -> Iterator[tuple[Target, Target]]:
+def older_and_newer(targets: list[Target]) -> Iterator[tuple[Target, Target]]:
     """By their releases, or else in the user's order. Targets of unrelated packages have no order."""
     for first, second in itertools.combinations(targets, 2):
         named = set(first.named_packages), set(second.named_packages)
