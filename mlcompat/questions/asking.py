@@ -80,7 +80,7 @@ def whole_number(flag: str, value: int) -> int:
 def require_one_of(flag: str, value: str | None, choices: Sequence[str]) -> None:
     """None stands for a flag that was not given."""
     if value is not None and value not in choices:
-        raise UsageError(f"{flag} takes {' or '.join(choices)}, not {value!r}.")
+        raise UsageError(f"{flag} takes {', '.join(choices[:-1])} or {choices[-1]}, not {value!r}.")
 
 
 def wants_cuda(device: str) -> bool:

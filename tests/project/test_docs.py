@@ -105,8 +105,9 @@ def test_flags_of_a_bundle(monkeypatch):
 
 def test_settings():
     table = rows(SECTIONS["Settings"])
-    # `folder` is found and not set, and `format` is only checked.
-    keys = {field.name.replace("_", "-") for field in fields(settings.Settings)} - {"folder"} | {"format"}
+    # These are found or come from a flag, and `format` is only checked.
+    not_set = {"folder", "device", "has-gpu"}
+    keys = {field.name.replace("_", "-") for field in fields(settings.Settings)} - not_set | {"format"}
     assert column(SECTIONS["Settings"]) == keys
     assert {row[0][0]: row[1][0] for row in table if row[1]} == settings._VARIABLES
 

@@ -93,7 +93,7 @@ def test_a_new_case_is_recorded_and_listed(project):
     [
         (lambda: api.upgrade("gone.txt", "latest"), "Cannot read"),
         (lambda: api.upgrade("tiny==1.0", 2.0), "neither a text nor a path"),
-        (lambda: api.test("tiny==1.0", device="gpu"), "--device takes cpu or cuda"),
+        (lambda: api.test("tiny==1.0", device="gpu"), "--device takes auto, cpu or cuda"),
         (lambda: api.test("tiny==1.0", numprocesses=0), "whole number"),
         (lambda: api.test("tiny==1.0", timeout=-1), "--timeout"),
         (lambda: api.bisect(command=["true"], package="tiny", start=1.0), "neither a text nor a path"),
