@@ -45,6 +45,13 @@ def test_what_the_build_made_is_there_for_each_target_and_not_for_the_user(proje
     assert not (project.root / "src/acme/built.py").exists()
 
 
+def test_tests_outside_the_project_run_in_a_copy_too(project):
+    file = project.write("../elsewhere/test_a.py", CACHING)
+    done = run_tests(project, file, versions=("1.0", "3.0"))
+    assert [row["outcome"] for row in done.rows] == ["pass", "wrong"]
+    assert list(file.parent.iterdir()) == [file]
+
+
 def test_in_place_runs_in_the_folder_itself(project):
     project.write("test_a.py", CACHING + "    def test_old():\n        assert tiny.VERSION < (4,)")
     done = run_tests(project, "--in-place", versions=("1.0", "4.0"))

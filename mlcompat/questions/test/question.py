@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 from mlcompat.cases import shards
 from mlcompat.engine.workplace import Workplace
@@ -96,7 +97,8 @@ def test(
         # Before the project is read, since building it writes into its folder.
         place = None
         if mine and not in_place:
-            place = Workplace([root], runner, words=[*commands.arguments, *words], copies=processes)
+            originals = [root, *_tests_elsewhere(commands.arguments, root)]
+            place = Workplace(originals, runner, words=[*commands.arguments, *words], copies=processes)
         equipped = [
             read_additions(words, environments, project=installed, under_test=t.decided_packages).to(t)
             for t in mine
@@ -119,6 +121,14 @@ def test(
 
 # So that pytest does not take it for a test, in a file that imports it.
 test.__test__ = False  # type: ignore[attr-defined]
+
+
+def _tests_elsewhere(arguments: Sequence[str], root: Path) -> list[Path]:
+    """The folders of tests that are named by an absolute path, which may lie outside the project."""
+    paths = [Path(word.partition("::")[0]) for word in arguments if word.startswith("/")]
+    folders = [path.parent if path.suffix == ".py" else path for path in paths if path.exists()]
+    with_code = [folder for folder in folders if folder == folder.resolve() and any(folder.glob("*.py"))]
+    return [folder for folder in with_code if not root.is_relative_to(folder)]
 
 
 def _shard_of(

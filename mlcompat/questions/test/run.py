@@ -137,7 +137,7 @@ class Runs:
         title = str(target) if parts == 1 else f"{target}, part {number + 1} of {parts}"
         printer = _Printer(title, self._output, place, at_once=alone)
         call = replace(self._call, part=job.part)
-        if not alone:
+        if place and not alone:
             call = replace(call, arguments=[*call.arguments, *_own_basetemp(call.arguments, job.number)])
         if place:
             folder, words = place.of(call.root), [place.test_name(place.word(w)) for w in call.arguments]
