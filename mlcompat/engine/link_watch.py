@@ -67,7 +67,7 @@ class LinkWatch:
     def _changed_in(self, top: str) -> str:
         status = os.stat(top)
         if not stat.S_ISDIR(status.st_mode):
-            return top if stat.S_ISREG(status.st_mode) and status.st_ctime_ns > self._since else ""
+            return top if stat.S_ISREG(status.st_mode) and self._is_new(os.path.realpath(top)) else ""
         if top in KERNEL_FOLDERS or top in self._left_out:
             return ""
         # pytest looks into an environment in each run. Installing there changes some folder.
@@ -91,7 +91,17 @@ class LinkWatch:
         return ""
 
     def _is_new(self, path: str) -> bool:
-        return os.lstat(path).st_ctime_ns > self._since
+        status = os.lstat(path)
+        return status.st_ctime_ns > self._since and not _is_own_output(status)
+
+
+def _is_own_output(status: os.stat_result) -> bool:
+    """Such as the results file, or the log that this command prints to."""
+    for name in os.listdir("/dev/fd"):
+        with contextlib.suppress(OSError):
+            if stat.S_ISREG(status.st_mode) and os.path.samestat(os.fstat(int(name)), status):
+                return True
+    return False
 
 
 def _forget_access(link: str) -> None:

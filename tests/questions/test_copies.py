@@ -48,7 +48,7 @@ def test_what_the_build_made_is_there_for_each_target_and_not_for_the_user(proje
 def test_tests_outside_the_project_run_in_a_copy_too(project):
     file = project.write("../elsewhere/test_a.py", CACHING)
     done = run_tests(project, file, versions=("1.0", "3.0"))
-    assert [row["outcome"] for row in done.rows] == ["pass", "wrong"]
+    assert [row["verdict"] for row in done.rows] == ["passed", "failed"]
     assert list(file.parent.iterdir()) == [file]
 
 

@@ -127,7 +127,7 @@ def _tests_elsewhere(arguments: Sequence[str], root: Path) -> list[Path]:
     """The folders of tests that are named by an absolute path, which may lie outside the project."""
     paths = [Path(word.partition("::")[0]) for word in arguments if word.startswith("/")]
     folders = [path.parent if path.suffix == ".py" else path for path in paths if path.exists()]
-    with_code = [folder for folder in folders if folder == folder.resolve() and any(folder.glob("*.py"))]
+    with_code = [folder.resolve() for folder in folders if any(folder.glob("*.py"))]
     return [folder for folder in with_code if not root.is_relative_to(folder)]
 
 
