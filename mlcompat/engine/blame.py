@@ -73,12 +73,13 @@ def _needed_from(side: PackageSet, other: PackageSet, name: str) -> list[str]:
     return [
         canonicalize_name(need.name)
         for need in side.needs.get(name, ())
-        if _satisfies(side, need) and not _satisfies(other, need)
+        if satisfies(side.versions, need) and not satisfies(other.versions, need)
     ]
 
 
-def _satisfies(side: PackageSet, need: Requirement) -> bool:
-    version = side.versions.get(canonicalize_name(need.name))
+def satisfies(versions: Mapping[str, str], need: Requirement) -> bool:
+    """A package that is absent does not, and one whose label is no version does."""
+    version = versions.get(canonicalize_name(need.name))
     if version is None:
         return False
     try:

@@ -18,6 +18,7 @@ from mlcompat.engine.blame import (
     ties_between,
     with_ties,
 )
+from mlcompat.engine.chance import repeats
 from mlcompat.engine.line import Line, State
 
 #: By package.
@@ -39,6 +40,10 @@ GOOD = Symptom()
 
 class World(Protocol):
     """What the search may ask."""
+
+    @property
+    def suspects(self) -> int:
+        """How many tests, or tries with this one, have a chance to be blamed."""
 
     def probe(self, versions: Versions, times: int = 1) -> Symptom | None:
         """The result of that many runs, counting earlier ones. None where it cannot be judged.
@@ -144,7 +149,7 @@ def _narrow(
                     return find_cause(world, good, bad, narrowed)
                 names = [name]
                 break
-    _confirm(world, good, bad)
+    confirm(world, good, bad)
     known = {move.name: move for move in narrowed}
     moves = [
         known.get(name) or Move(name, good.get(name), bad.get(name), is_narrowed=False) for name in names
@@ -192,20 +197,22 @@ def _walk(
     return move, tried[last_good], tried[gap.after]
 
 
-def _confirm(world: World, good: Versions, bad: Versions) -> None:
-    """Nothing is blamed on one run of either side."""
-    if _failure_on(world, bad, times=2) == _judged(world, good, times=2):
+def confirm(world: World, good: Versions, bad: Versions) -> None:
+    """Repeat both sides until chance is ruled out. Raises Inconsistent and CannotJudge where it is not."""
+    if _failure_on(world, bad) == _judged(world, good):
         raise Inconsistent
+    for versions, times in repeats(bad, good, world.suspects):
+        _judged(world, versions, times)
 
 
-def _failure_on(world: World, versions: Versions, times: int = 1) -> Symptom:
-    result = _judged(world, versions, times)
+def _failure_on(world: World, versions: Versions) -> Symptom:
+    result = _judged(world, versions)
     if result == GOOD:
         raise Inconsistent
     return result
 
 
-def _judged(world: World, versions: Versions, times: int) -> Symptom:
+def _judged(world: World, versions: Versions, times: int = 1) -> Symptom:
     result = world.probe(versions, times)
     if result is None:
         raise CannotJudge("The mixtures that would tell could not be installed or run.")

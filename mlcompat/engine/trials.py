@@ -114,10 +114,11 @@ class Trials:
         only: Sequence[str] | None = None,
     ) -> Outcome:
         """The outcome that `read` finds in each of those `runs`. Raises Flaky as soon as two disagree."""
-        for count in range(1, times + 1):
+        known = len(self.runs(subject, target, holding=holding, only=only))
+        for count in range(min(known, times), times + 1):
             outcomes = [read(run) for run in self.runs(subject, target, count, holding=holding, only=only)]
             judged = [outcome for outcome in outcomes if outcome.kind != Kind.UNAVAILABLE]
-            for number, outcome in enumerate(judged):
+            for number, outcome in enumerate(judged[1:], 1):
                 if not sameness.agree(judged[0], outcome):
                     raise Flaky(target, judged[: number + 1])
             if len(judged) < count:

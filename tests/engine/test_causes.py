@@ -12,6 +12,7 @@ from packaging.requirements import Requirement
 
 from mlcompat.engine.blame import PackageSet, mixed, ties_between, with_ties
 from mlcompat.engine.causes import GOOD, Inconsistent, Symptom, find_cause
+from mlcompat.engine.minimal import find_causes
 
 BROKEN = Symptom("error ValueError", "it broke")
 
@@ -29,6 +30,7 @@ class Packages:
     causes: list = field(default_factory=list)
     unjudged: set = field(default_factory=set)
     runs: dict = field(default_factory=dict)
+    suspects = 1
 
     @property
     def ends(self):
@@ -99,11 +101,12 @@ def test_one_culprit_is_found_within_the_bound(seed):
     world = random_packages(seed, rules=False, cause_sizes=[1])
     old, new = world.ends
     world.probe(old), world.probe(new, times=2)
-    assert first_bad(find_cause(world, old, new)) == world.causes[0]
+    (cause,) = find_causes(world, old, new)
+    assert first_bad(cause) == world.causes[0]
     (name,) = world.causes[0]
     # One more run tries the proposal.
     runs = sum(world.runs.values()) + 1
-    assert runs <= 2 * math.log2(len(old)) + math.ceil(math.log2(world.newest[name])) + 6
+    assert runs <= 2 * math.log2(len(old)) + math.ceil(math.log2(world.newest[name])) + 14
 
 
 @given(seeds, st.integers(2, 3))

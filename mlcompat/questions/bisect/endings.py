@@ -72,6 +72,14 @@ class Ending:
         )
         return Stop(note, Verdict.UNKNOWN)
 
+    def unrepeated(self, name: str, outcome: Outcome) -> Stop:
+        """A repeat on the step with this name could not be judged."""
+        note = (
+            f"No {self.noun} is named, since {name} could not be run again to rule out chance: "
+            f"{outcome.detail.rstrip('.')}.\nCorrect that, and search again."
+        )
+        return Stop(note, Verdict.UNKNOWN)
+
     def _is_judged(self, probe: Probe) -> bool:
         return self.goal.sameness.state(probe.outcome) is not None
 

@@ -57,14 +57,20 @@ class Prober:
             self.journal.put(self._key(target), outcome)
         return outcome
 
-    def _measure(self, target: Target, times: int) -> Outcome:
+    def steady(self, target: Target, times: int, sameness: Sameness) -> Outcome:
+        """The outcome of that many runs, counting earlier ones. Raises Flaky where they are not the same."""
         subject = self.subject
 
         def read(run: Run) -> Outcome:
             outcome = subject.outcome_in(run)
             return outcome if self.compare_output else replace(outcome, value=None)
 
-        return self.trials.steady(subject, target, times, read, Sameness(self.match), holding=subject.only)
+        return self.trials.steady(subject, target, times, read, sameness, holding=subject.only)
+
+    def _measure(self, target: Target, times: int) -> Outcome:
+        # Where one run is asked for, the further ones of a confirmed boundary may word its failure otherwise.
+        is_exact = self.match or times > 1
+        return self.steady(target, times, Sameness(self.match) if is_exact else Sameness.by_family())
 
     def _key(self, target: Target) -> str:
         return digest(str(target), self.runner.facts(target), target.cuda, self.runner.settings.full_install)

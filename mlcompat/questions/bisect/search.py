@@ -7,8 +7,9 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from mlcompat.engine.chance import repeats
 from mlcompat.engine.line import Gap, Line, State
-from mlcompat.engine.sameness import same
+from mlcompat.engine.sameness import Sameness, same
 from mlcompat.engine.steps import Step
 from mlcompat.engine.trials import Flaky
 from mlcompat.model.outcome import Kind, Outcome
@@ -90,6 +91,9 @@ class Search:
             self.probe_between()
             gaps = self.states().boundaries()
             self.confirm([n for gap in gaps for n in range(gap.before, gap.after + 1)] or [first, second])
+            for gap in gaps:
+                if stop := self.rule_out_chance(gap):
+                    return self.findings([], stop)
             boundaries = [self.boundary(gap) for gap in gaps]
         except Flaky as flaky:
             names = (self.line[n].name for n, target in self._targets.items() if target == flaky.target)
@@ -126,6 +130,20 @@ class Search:
                 if not same(outcome, self.probes[position].outcome):
                     raise _Outdated
                 self.keep(position, outcome)
+
+    def rule_out_chance(self, gap: Gap) -> Stop | None:
+        """Repeat both sides. Raises Flaky where one changes, and gives a stop where one cannot be judged."""
+        old, new = self.probes[gap.before], self.probes[gap.after]
+        sameness, by_family = self.goal.sameness, Sameness.by_family()
+        if not sameness.match and not by_family.agree(old.outcome, new.outcome):
+            # A message that varies by itself does not matter where the sides differ in more than words.
+            sameness = by_family
+        self.prober.runner.say(f"repeating {old.name} and {new.name}, to rule out chance")
+        for probe, times in repeats(old, new):
+            outcome = self.prober.steady(self.target(probe.position), times, sameness)
+            if outcome.kind == Kind.UNAVAILABLE:
+                return self.ending().unrepeated(probe.name, outcome)
+        return None
 
     def keep(self, position: int, outcome: Outcome, *, cached: bool = False) -> None:
         step = self.line[position]

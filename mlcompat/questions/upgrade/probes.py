@@ -40,6 +40,8 @@ class Probes:
         self.between, self.trials = between, Trials(runner, self._report)
         #: By subject, the tests that each probe runs.
         self.followed: dict[Subject, list[str]] = defaultdict(list)
+        #: The tests whose runs on the same versions have disagreed.
+        self.unsteady: set[str] = set()
 
     def follow(self, failures: Sequence[Failure]) -> None:
         """Each probe runs all of these, so that one culprit of many failures is searched for once."""
@@ -74,6 +76,11 @@ class Following:
     needs_all: bool = False
     sameness: Sameness = field(default_factory=Sameness)
 
+    @property
+    def suspects(self) -> int:
+        """Where some tests were seen to vary, others may too. A second try with this one counts as well."""
+        return 1 + len(self.probes.unsteady)
+
     def after_rerun(self, bad: Versions) -> Following:
         """Run the failure again. Where its message differs from run to run, only its family is followed."""
         try:
@@ -86,6 +93,7 @@ class Following:
         try:
             outcome = self._outcome(versions, times, Sameness.by_family())
         except Flaky as flaky:
+            self.probes.unsteady.add(self.failure.name)
             raise Inconsistent from flaky
         if outcome.failed:
             return Symptom(family(outcome), self.sameness.state(outcome))
@@ -98,8 +106,7 @@ class Following:
             return Outcome(Kind.UNAVAILABLE)
         steady = self.probes.trials.steady
         if self.needs_all:
-            # This is a second try, which a flaky test must not get through by chance.
-            return steady(subject, target, times + 1 if times > 1 else 1, self._read, sameness)
+            return steady(subject, target, times, self._read, sameness)
         only = self.probes.followed[subject]
         return steady(subject, target, times, self._read, sameness, holding=[self.failure.name], only=only)
 

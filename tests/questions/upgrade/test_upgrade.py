@@ -72,7 +72,7 @@ def test_each_failure_gets_its_own_culprit_and_the_proposal_passes(project):
     assert answer["failed_before"] == ["test_it.py::test_always_failing"]
     assert answer["fixed"] == ["test_it.py::test_fixed"]
     assert list(answer["skipped"]) == ["test_it.py::test_skipped_now"]
-    held = {"up-solo": "2.0", "up-left": "1.0", "up-right": "2.0", "up-calm": "4.0", "tiny": "4.0"}
+    held = {"up-solo": "2.0", "up-left": "4.0", "up-right": "2.0", "up-calm": "4.0", "tiny": "4.0"}
     assert answer["proposal"] == held
     assert (project.root / "new.txt").read_text().count("4.0") == 5
     assert project.cli("test", "--target=c.txt", "-k", "add or alone or together").returncode == 0
