@@ -46,6 +46,8 @@ class Trials:
         self.runner, self._ran = runner, ran
         #: How many runs `runs` has made.
         self.count = 0
+        #: How often `steady` has raised Flaky.
+        self.disagreements = 0
         self._kept: dict[tuple[Subject, Target], list[_Kept]] = defaultdict(list)
         self._lock = threading.RLock()
 
@@ -120,6 +122,7 @@ class Trials:
             judged = [outcome for outcome in outcomes if outcome.kind != Kind.UNAVAILABLE]
             for number, outcome in enumerate(judged[1:], 1):
                 if not sameness.agree(judged[0], outcome):
+                    self.disagreements += 1
                     raise Flaky(target, judged[: number + 1])
             if len(judged) < count:
                 return next(outcome for outcome in outcomes if outcome.kind == Kind.UNAVAILABLE)

@@ -136,8 +136,8 @@ class _Search(Search):
         return []
 
 
-def bisect(count, test, **goal):
+def bisect(count, test, trials=None, **goal):
     """The answer for that many releases of the package `p`, and the number of runs."""
     line = [Step(str(number), Numbers.of({"p": number})) for number in range(count)]
-    trials = InMemory(RUNNER)
+    trials = trials or InMemory(RUNNER)
     return _Search(_Prober(trials, Functions({"test": test}), "p"), Goal(line, **goal)).run(), trials.count

@@ -5,7 +5,7 @@ import math
 import random
 
 import pytest
-from simulated import FAIL, PASS, bisect, upgrade
+from simulated import FAIL, PASS, RUNNER, InMemory, bisect, upgrade
 
 from mlcompat.engine.chance import repeats
 from mlcompat.model.outcome import Kind, Outcome
@@ -52,6 +52,16 @@ def test_nor_where_no_mixture_can_be_judged(rate):
 def test_many_flaky_tests_are_no_more_chances(rate):
     tests = dict.fromkeys(map(str, range(16)), flaky(rate))
     assert_rare(lambda: upgrade({"a": 1}, tests).verdict == "breaks", searches=500)
+
+
+def test_nor_are_many_searches_of_one_bisect():
+    test = flaky(0.5)
+
+    def blames():
+        trials = InMemory(RUNNER)
+        return any(bisect(2, test, trials)[0].boundaries for _ in range(10))
+
+    assert_rare(blames, searches=500)
 
 
 @rates

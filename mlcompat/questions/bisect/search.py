@@ -139,7 +139,9 @@ class Search:
             # A message that varies by itself does not matter where the sides differ in more than words.
             sameness = by_family
         self.prober.runner.say(f"repeating {old.name} and {new.name}, to rule out chance")
-        for probe, times in repeats(old, new):
+        # Each test of a suite has its own search. Squared, since more flaky ones may follow.
+        suspects = (1 + self.prober.trials.disagreements) ** 2
+        for probe, times in repeats(old, new, suspects):
             outcome = self.prober.steady(self.target(probe.position), times, sameness)
             if outcome.kind == Kind.UNAVAILABLE:
                 return self.ending().unrepeated(probe.name, outcome)
