@@ -46,6 +46,8 @@ class Trials:
         self.runner, self._ran = runner, ran
         #: How many runs `runs` has made.
         self.count = 0
+        #: How often `steady` has raised Flaky.
+        self.disagreements = 0
         self._kept: dict[tuple[Subject, Target], list[_Kept]] = defaultdict(list)
         self._lock = threading.RLock()
 
@@ -114,11 +116,13 @@ class Trials:
         only: Sequence[str] | None = None,
     ) -> Outcome:
         """The outcome that `read` finds in each of those `runs`. Raises Flaky as soon as two disagree."""
-        for count in range(1, times + 1):
+        known = len(self.runs(subject, target, holding=holding, only=only))
+        for count in range(min(known, times), times + 1):
             outcomes = [read(run) for run in self.runs(subject, target, count, holding=holding, only=only)]
             judged = [outcome for outcome in outcomes if outcome.kind != Kind.UNAVAILABLE]
-            for number, outcome in enumerate(judged):
+            for number, outcome in enumerate(judged[1:], 1):
                 if not sameness.agree(judged[0], outcome):
+                    self.disagreements += 1
                     raise Flaky(target, judged[: number + 1])
             if len(judged) < count:
                 return next(outcome for outcome in outcomes if outcome.kind == Kind.UNAVAILABLE)
