@@ -98,14 +98,10 @@ class Locks(Between):
     def note_unseen(self, answer):
         pass
 
-    def unimported(self, imported):
-        return [], []
 
-
-def upgrade(newest, tests, *, requires=(), why_unmixable=""):
+def upgrade(newest, tests, *, requires=()):
     """The answer, as far as the search for culprits writes it."""
     between, suite, answer = Locks(newest, tuple(requires)), Functions(tests), UpgradeAnswer("old", "new")
-    between.why_unmixable = why_unmixable
     probes = Probes(between, RUNNER)
     probes.trials = InMemory(RUNNER)
 

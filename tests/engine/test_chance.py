@@ -5,7 +5,7 @@ import math
 import random
 
 import pytest
-from simulated import FAIL, PASS, RUNNER, InMemory, bisect, upgrade
+from simulated import FAIL, PASS, RUNNER, InMemory, Locks, bisect, upgrade
 
 from mlcompat.engine.chance import repeats
 from mlcompat.model.outcome import Kind, Outcome
@@ -33,12 +33,10 @@ def test_bisect_seldom_names_a_release(rate, count, every):
 
 
 @rates
-@pytest.mark.parametrize(
-    ("newest", "why_unmixable"), [({"a": 1}, ""), (dict.fromkeys("abcd", 6), ""), ({"a": 1}, "They differ.")]
-)
-def test_upgrade_seldom_says_breaks(rate, newest, why_unmixable):
+@pytest.mark.parametrize("newest", [{"a": 1}, dict.fromkeys("abcd", 6)])
+def test_upgrade_seldom_says_breaks(rate, newest):
     tests = {"flaky": flaky(rate)}
-    assert_rare(lambda: upgrade(newest, tests, why_unmixable=why_unmixable).verdict == "breaks")
+    assert_rare(lambda: upgrade(newest, tests).verdict == "breaks")
 
 
 @rates
@@ -129,6 +127,7 @@ def test_nothing_is_blamed_where_the_repeats_cannot_be_judged():
     assert (answer.verdict, "could not be run again" in answer.doubts[0]) == ("unknown", True)
 
 
-def test_a_steady_failure_breaks_also_where_no_package_can_be_named():
-    answer = upgrade({"a": 1}, {"test": lambda n: n["a"] > 0}, why_unmixable="They differ.")
+def test_a_steady_failure_breaks_also_where_no_package_can_be_named(monkeypatch):
+    monkeypatch.setattr(Locks, "why_no_culprit", lambda self, cause: "It is a dependency.")
+    answer = upgrade({"a": 1}, {"test": lambda n: n["a"] > 0})
     assert (answer.verdict, list(answer.unexplained)) == ("breaks", ["test"])

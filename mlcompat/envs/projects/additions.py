@@ -34,6 +34,8 @@ class Additions:
     local: LocalCode = field(default_factory=LocalCode)
     #: There is a GPU, and the project asks for a framework's CUDA build by name.
     cuda: bool = False
+    #: The project's requirements files that were read.
+    files: frozenset[Path] = frozenset()
 
     def to(self, target: Target) -> Target:
         return replace(target.needing(self.extras, cuda=self.cuda), local=self.local)
@@ -111,7 +113,9 @@ class _Gatherer:
             locations=tuple(dict.fromkeys([*asked.locations, *self._wanted.locations])),
         )
         cuda = self._environments.settings.has_gpu and any(is_cuda_build(r.name) for r in loose)
-        return Additions(_texts(firm, asked.constraints), local, cuda)
+        return Additions(
+            _texts(firm, asked.constraints), local, cuda, frozenset(map(Path.resolve, self._wanted.included))
+        )
 
     def _unused(self) -> tuple[tuple[str, str], ...]:
         """The user's own packages that nothing here asks for, though a dependency may."""

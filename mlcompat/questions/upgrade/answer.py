@@ -153,7 +153,7 @@ class UpgradeAnswer(Answer):
         broken = {*self.unexplained, *(name for culprit in self.culprits for name in culprit.failures)}
         if not broken:
             return f"installers refuse {self.new}."
-        names = "; ".join(" with ".join(map(_part_name, culprit.cause.parts)) for culprit in self.culprits)
+        names = "; ".join(" with ".join(map(part_name, culprit.cause.parts)) for culprit in self.culprits)
         failures = f"{change} brings {counted(len(broken), 'new failure')}"
         return f"{failures}, caused by {names}." if names else f"{failures}."
 
@@ -211,6 +211,7 @@ class UpgradeAnswer(Answer):
             "refused": self.refused or None,
             "known": self.known,
             "proposal": self.proposal,
+            "why_no_proposal": self.why_no_proposal or None,
             "passed": len(self.passed),
             "fixed": self.fixed,
             "failed_before": self.failed_before,
@@ -243,7 +244,7 @@ def _known_sections(known_failures: Sequence[known.Entry]) -> Iterator[Section]:
 
 def _culprit_sections(culprit: Culprit, opening: str) -> Iterator[Section]:
     parts = culprit.cause.parts
-    names = " and ".join(map(_part_name, parts))
+    names = " and ".join(map(part_name, parts))
     verb = "fail only together" if parts[1:] else "breaks this"
     failures = [f"{name}: {outcome}" for name, outcome in culprit.failures.items()]
     notes = [note for part in parts for note in _notes(part)]
@@ -253,7 +254,7 @@ def _culprit_sections(culprit: Culprit, opening: str) -> Iterator[Section]:
     yield Section(f"{opening}{names} {verb}:", failures, Style.LIST, afterword=" ".join(notes))
 
 
-def _part_name(part: Part) -> str:
+def part_name(part: Part) -> str:
     return " or ".join(map(_move_name, part.moves))
 
 

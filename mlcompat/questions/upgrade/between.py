@@ -5,6 +5,8 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 
+from packaging.requirements import Requirement
+
 from mlcompat.engine.blame import PackageSet
 from mlcompat.engine.causes import FoundCause, Versions
 from mlcompat.model.lock_file import LockFile
@@ -17,8 +19,7 @@ class Between(ABC):
 
     old: Target
     new: Target
-    #: Why no mixture of the ends can be run, and why no lock can be proposed. Empty where they can.
-    why_unmixable = ""
+    #: Why no lock can be proposed. Empty where one can.
     why_no_proposal = ""
 
     @abstractmethod
@@ -44,6 +45,10 @@ class Between(ABC):
     @abstractmethod
     def note_unseen(self, answer: UpgradeAnswer) -> None:
         """Add what the runs on this machine do not show. Call it once the answer has the results."""
+
+    def own_requirements(self) -> list[Requirement]:
+        """The project's, to which a proposal must keep."""
+        return list(map(Requirement, self.new.local.requires))
 
     def why_refused(self) -> str:
         """Why installers refuse the new end, if they do, and accepted the old one."""

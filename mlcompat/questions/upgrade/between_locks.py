@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from mlcompat.engine.blame import PYTHON, PackageSet, changed_between, mixed, ties_between
@@ -209,6 +211,13 @@ class BetweenLocks(Between):
         # The packages of seldom needed extras that change, and that this machine cannot install.
         left_out = [name for name in changed_between(*labels) if name in labels[1] and name not in installed]
         note_unseen_changes(answer, self.old, self.new, installed, self._installed_changes, left_out)
+
+    def own_requirements(self) -> list[Requirement]:
+        """A `requirements.txt` may be the new lock too. Its pins are then what a proposal is to replace."""
+        is_the_lock = Path(self.new.label).resolve() in self._additions.files
+        pins = {(entry.name, f"=={entry.version}") for entry in self.new.file.entries if is_the_lock}
+        declared = super().own_requirements()
+        return [each for each in declared if (canonicalize_name(each.name), str(each.specifier)) not in pins]
 
     def why_refused(self) -> str:
         return broken_bounds(self.old, self.new, self._environments)

@@ -6,7 +6,6 @@ import contextlib
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from packaging.requirements import Requirement
 from packaging.version import InvalidVersion, Version
 
 from mlcompat.engine.blame import changed_between, satisfies
@@ -14,8 +13,9 @@ from mlcompat.engine.causes import GOOD, CannotJudge, FoundCause, Inconsistent, 
 from mlcompat.engine.minimal import fewest, find_causes
 from mlcompat.engine.own_bounds import OwnBounds
 from mlcompat.envs.markers import holds
+from mlcompat.model.outcome import Kind
 from mlcompat.model.targets import Target
-from mlcompat.questions.upgrade.answer import Change, Culprit, UpgradeAnswer
+from mlcompat.questions.upgrade.answer import Change, Culprit, UpgradeAnswer, part_name
 from mlcompat.questions.upgrade.comparison import BeforeAndAfter
 from mlcompat.questions.upgrade.probes import Failure, Following, Probes, outcome_in
 from mlcompat.support.errors import MlcompatError
@@ -58,6 +58,15 @@ class Blamer:
         except _NoProposal as reason:
             self._answer.why_no_proposal = str(reason)
 
+    def propose_the_new_lock(self) -> None:
+        """For a change that is safe."""
+        new = self._between.all_versions(self._between.new)
+        if broken := self._bounds.broken_by(new):
+            bounds = ", ".join(map(str, broken.values()))
+            self._answer.why_no_proposal = f"The tests pass, but the project requires {bounds}. Widen that."
+        else:
+            self._answer.proposed_lock = self._between.lock_of(new)
+
     def _explain_all(self, failures: Sequence[Failure], bad: Versions) -> None:
         self._failures |= {failure.name: failure for failure in failures}
         self._probes.follow(failures)
@@ -97,9 +106,12 @@ class Blamer:
     def _search(self, world: Following, bad: Versions) -> list[FoundCause]:
         between, world = self._between, world.after_rerun(bad)
         try:
-            if between.why_unmixable:
-                raise CannotJudge(between.why_unmixable)
-            causes = find_causes(world, self._old, bad)
+            causes, failure = find_causes(world, self._old, bad), world.failure
+            if failure.before.kind == Kind.UNSUPPORTED and failure.name not in self._probes.passed:
+                names = " and ".join(part_name(part) for part in causes[0].parts)
+                raise CannotJudge(
+                    f"It never passed, so nothing is known to break it. It first runs with {names}."
+                )
             if named := [cause for cause in causes if not between.why_no_culprit(cause)]:
                 return named
             raise CannotJudge(between.why_no_culprit(causes[0]))
@@ -252,7 +264,7 @@ class Blamer:
         between, runner = self._between, self._probes.trials.runner
         declared = (
             bound
-            for bound in map(Requirement, between.new.local.requires)
+            for bound in between.own_requirements()
             if not bound.marker or holds(bound.marker, runner.environments.plan(target).lock.python)
         )
         return OwnBounds(declared, between.all_versions(between.old), between.all_versions(between.new))

@@ -71,7 +71,7 @@ class Judging:
         elif not answer.doubts:
             self._note_what_was_not_tested(has_arguments)
         if answer.verdict == Verdict.SAFE and not between.why_no_proposal:
-            answer.proposed_lock = between.lock_of(new)
+            Blamer(self._probes, answer, self._compare).propose_the_new_lock()
         answer.runs = self._probes.trials.count - self._statements.count
 
     def _compare(self, versions: Versions) -> BeforeAndAfter:

@@ -42,6 +42,8 @@ class Probes:
         self.followed: dict[Subject, list[str]] = defaultdict(list)
         #: The tests whose runs on the same versions have disagreed.
         self.unsteady: set[str] = set()
+        #: Those that have passed in some probe.
+        self.passed: set[str] = set()
 
     def follow(self, failures: Sequence[Failure]) -> None:
         """Each probe runs all of these, so that one culprit of many failures is searched for once."""
@@ -114,6 +116,8 @@ class Following:
         outcome = outcome_in(run, self.failure.name)
         if outcome.counts_as_failure or outcome.kind == Kind.UNAVAILABLE:
             return outcome
+        if outcome.kind == Kind.PASS:
+            self.probes.passed.add(self.failure.name)
         # A skip says nothing about a test that ran before.
         is_good = outcome.kind == Kind.PASS or self.failure.before.kind != Kind.PASS
         return Outcome(Kind.PASS if is_good else Kind.UNAVAILABLE)

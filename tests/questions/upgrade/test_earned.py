@@ -156,6 +156,22 @@ def test_a_guarded_import_does_not_count(project):
     assert verdict(project) == "safe"
 
 
+def test_a_requirements_file_that_is_the_lock_is_no_bound_on_the_proposal(project):
+    project.write("old.txt", "ev-lib==2.0")
+    project.write("requirements.txt", "ev-lib==3.0")
+    project.write("test_it.py", "def test_it(): from ev_lib import dropped")
+    done = project.cli("upgrade", "--from=old.txt", "--to=requirements.txt", "--json")
+    assert json.loads(done.stdout)["proposal"] == {"ev-lib": "2.0"}
+
+
+def test_a_safe_lock_past_the_projects_cap_is_no_proposal(project):
+    project.write("pyproject.toml", '[project]\nname = "a"\nversion = "0"\ndependencies = ["ev-lib<3"]')
+    project.write("test_it.py", USES)
+    answer = upgrade(project)
+    assert (answer["verdict"], answer["proposal"]) == ("safe", None)
+    assert "ev-lib<3" in answer["why_no_proposal"]
+
+
 class TestInstallers:
     OLD, NEW = "ev-lib==1.0 ev-strict==1.0", "ev-lib==2.0 ev-strict==1.0"
 
