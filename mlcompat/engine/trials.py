@@ -40,7 +40,7 @@ class Trials:
     """Runs subjects in their workplace, checks what could spoil a run, repeats runs, and counts them."""
 
     def __init__(
-        self, runner: Runner, ran: Callable[[Target, Sequence[str] | None, Run], None] | None = None
+        self, runner: Runner, ran: Callable[[Subject, Target, Sequence[str] | None, Run], None] | None = None
     ):
         """`ran` is told of each run that `runs` makes."""
         self.runner, self._ran = runner, ran
@@ -101,7 +101,7 @@ class Trials:
             kept.append(_Kept(None if chosen is None else frozenset(chosen), run))
             self.count += 1
             if self._ran:
-                self._ran(target, chosen, run)
+                self._ran(subject, target, chosen, run)
         return [each.run for each in kept if holds(each)]
 
     def steady(

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from mlcompat.engine.blame import PackageSet
 from mlcompat.engine.causes import GOOD, Inconsistent, Symptom, Versions
+from mlcompat.engine.own_imports import ImportStatements
 from mlcompat.engine.sameness import Sameness, family
 from mlcompat.engine.subject import Subject
 from mlcompat.engine.trials import Flaky, Trials
@@ -57,7 +58,7 @@ class Probes:
         assert target
         return self.trials.runs(subject, target, holding=test and [test], only=self.followed[subject])
 
-    def _report(self, target: Target, only: Sequence[str] | None, run: Run) -> None:
+    def _report(self, subject: Subject, target: Target, only: Sequence[str] | None, run: Run) -> None:
         outcomes = [outcome_in(run, name) for name in only or run.outcomes]
         counts = {
             "passed": sum(outcome.kind == Kind.PASS for outcome in outcomes),
@@ -65,7 +66,8 @@ class Probes:
             "not judged": sum(outcome.kind == Kind.UNAVAILABLE for outcome in outcomes),
         }
         summary = ", ".join(f"{count} {word}" for word, count in counts.items() if count) or "nothing ran"
-        self.trials.runner.say(f"[{self.trials.count}] {target}: {summary}")
+        what = "your import statements: " if isinstance(subject, ImportStatements) else ""
+        self.trials.runner.say(f"[{self.trials.count}] {target}: {what}{summary}")
 
 
 @dataclass(frozen=True)
