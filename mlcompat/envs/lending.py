@@ -11,6 +11,7 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.version import Version
 
+from mlcompat.envs.bytecode import repair_bytecode
 from mlcompat.envs.environment import Environment
 from mlcompat.envs.filelocks import FileLock
 from mlcompat.envs.layers import HOST_PYTHON
@@ -39,13 +40,19 @@ def runs_own_pytest(environment: Environment) -> bool:
     return Version(environment.version) >= Version(HOST_PYTHON)
 
 
+def fetched_pytest(cache: Path, python: str) -> Path:
+    """Where `fetch_pytest` puts the one for this version of Python."""
+    return cache / f"python{python}"
+
+
 def fetch_pytest(environment: Environment, cache: Path, sources: Sources, processes: Processes) -> Path:
     """For a Python that is older than the host's, and may be too old for the host's pytest."""
-    folder = cache / f"python{environment.version}"
+    folder = fetched_pytest(cache, environment.version)
     with FileLock(cache / f"{folder.name}.lock").wait(waiting=processes.check):
         if find_damage(folder):
             shutil.rmtree(folder, ignore_errors=True)
             _install_pytest(environment, folder, sources, processes)
+        repair_bytecode(folder, environment.python)
     return folder
 
 

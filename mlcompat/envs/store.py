@@ -12,11 +12,13 @@ from pathlib import Path
 
 from mlcompat.envs import notes
 from mlcompat.envs.build import Builder, BuildPlan
+from mlcompat.envs.bytecode import last_repair, repair_bytecode
 from mlcompat.envs.cache import BUILT, Cache, read_built
 from mlcompat.envs.environment import Environment
 from mlcompat.envs.filelocks import FileLock
 from mlcompat.envs.index import Index
 from mlcompat.envs.layers import Layers
+from mlcompat.envs.lending import fetched_pytest
 from mlcompat.envs.manifest import MANIFEST, find_damage
 from mlcompat.envs.request import request_for
 from mlcompat.envs.resolver import Resolver
@@ -44,7 +46,7 @@ class EnvironmentStore:
         self.layers = Layers(settings.cache / "builds", self.index.sources, self.processes, say)
         self._warned: set[str] = set()
         self._plans: dict[Target, BuildPlan] = {}
-        #: By environment, the id of the build that this process has checked and uses.
+        #: By environment, the `_edition` that this process has checked and uses.
         self._checked: dict[Path, str] = {}
         #: Not tried twice in one run.
         self._failures: dict[Target, MlcompatError] = {}
@@ -88,13 +90,30 @@ class EnvironmentStore:
         """
         if not target.managed:
             return True
-        root = self._root(self.plan(target))
-        build = _build_id(root)
-        # Another id means that another process rebuilt it, perhaps under a running test.
-        if build and build == self._checked.get(root, build) and not find_damage(root):
-            return True
+        plan = self.plan(target)
+        root = self._root(plan)
+        with contextlib.suppress(OSError):
+            if _build_id(root) and not find_damage(root) and not self._repair_all(target, plan):
+                # Another edition means that another process repaired it, perhaps under a running test.
+                edition = _edition(root)
+                if edition == self._checked.get(root, edition):
+                    return True
         self._checked.pop(root, None)
         return False
+
+    def _repair_all(self, target: Target, plan: BuildPlan) -> bool:
+        """Whether its bytecode was damaged, or that of the pytest which may be injected into it."""
+        root = self._root(plan)
+        folders = [root, fetched_pytest(self.cache.root / "pytest", plan.lock.python)]
+        # Both at once, so that one more run is enough.
+        repaired = [self._repair(folder, root, str(target), thorough=True) for folder in folders]
+        return any(repaired)
+
+    def _repair(self, folder: Path, root: Path, label: str, *, thorough: bool = False) -> bool:
+        damage = repair_bytecode(folder, root / "bin" / "python", thorough=thorough)
+        if damage:
+            self.say(without_secrets(f"{label}: its bytecode is damaged ({damage}), so it is compiled again"))
+        return damage is not None
 
     def _with_layer(self, environment: Environment, target: Target) -> Environment:
         try:
@@ -161,8 +180,15 @@ class EnvironmentStore:
             if damage or not is_built:
                 sources = self.resolver.sources_to_install(plan.request, plan.lock)
                 self._builder.build(plan, sources, root, label, [lease, building.descriptor], meanwhile)
-            # An older id stays, because a worker may have imported from that build.
-            self._checked.setdefault(root, _build_id(root) or "")
+            else:
+                self._repair(root, root, label)
+            # An older edition stays, because a worker may have imported from that one.
+            self._checked.setdefault(root, _edition(root))
+
+
+def _edition(root: Path) -> str:
+    """It changes with each build and each repair."""
+    return f"{_build_id(root)} {last_repair(root)}"
 
 
 def _build_id(root: Path) -> str | None:

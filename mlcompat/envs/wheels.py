@@ -55,7 +55,9 @@ class SharedWheel:
         """`python` is the environment's version. A wheel that serves several is unpacked only once."""
         if not self._cache.wheel_size(self._name):
             raise BuildError(f"Another process removed {self._name} from the cache. Run this again.")
-        for parent, _, names in os.walk(self.files):
+        for parent, folders, names in os.walk(self.files):
+            # Nothing checks the bytecode that a wheel brings, so each environment writes its own.
+            folders[:] = [name for name in folders if name != "__pycache__"]
             relative = os.path.relpath(parent, self.files)
             if relative == ".":
                 names = [name for name in names if not name.startswith(("mlcompat-", "."))]

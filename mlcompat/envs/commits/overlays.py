@@ -16,6 +16,7 @@ from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
 from mlcompat import __version__
+from mlcompat.envs.bytecode import BYTECODE_MARKS, Examined, read_examined, repair_bytecode, write_examined
 from mlcompat.envs.cache import Cache, Folder, read_built
 from mlcompat.envs.commits.installed import Changes, Installed
 from mlcompat.envs.environment import Environment
@@ -69,6 +70,9 @@ def overlay(
                 relatives = [path for path in _newest_first(cache) if path.name.startswith(family)]
                 _Maker(base.root, root, installed, changes(installed)).make(relatives)
                 _evict(cache)
+                _checked.discard(root)
+            if root not in _checked:
+                repair_bytecode(root, base.python)
             _checked.add(root)
             os.utime(root, ns=(time.time_ns(),) * 2)
         cleanup.pop_all()
@@ -76,9 +80,19 @@ def overlay(
     return _Overlay(**{f.name: getattr(moved, f.name) for f in fields(moved)}, own_leases=tuple(leases))
 
 
+def is_overlay_intact(root: Path) -> bool:
+    """Ask before its code is blamed. After False, the next `overlay` gives a sound one."""
+    if _matches_its_list(root) and not repair_bytecode(root, root / "bin" / "python", thorough=True):
+        return True
+    _checked.discard(root)
+    return False
+
+
 def _is_whole(root: Path) -> bool:
-    if root in _checked:
-        return (root / _LIST).exists()
+    return (root / _LIST).exists() if root in _checked else _matches_its_list(root)
+
+
+def _matches_its_list(root: Path) -> bool:
     listed = read_cached(root / _LIST)
     try:
         return isinstance(listed, dict) and all(_stamp(f"{root}/{name}") == listed[name] for name in listed)
@@ -117,6 +131,8 @@ class _Maker:
             while (path := path.rpartition("/")[0]) and f"{path}/" not in self._folders:
                 self._folders.add(f"{path}/")
         self._files: list[str] = []
+        #: What is known of the bytecode that was taken over, so that it is not examined for each commit.
+        self._examined: dict[str, Examined] = {}
 
     def make(self, relatives: Sequence[Path]) -> None:
         """`relatives` are other overlays of the same environment."""
@@ -134,6 +150,7 @@ class _Maker:
         stamps = {path: _stamp(f"{self._root}/{path}") for path in self._files}
         for donor in [*map(str, relatives), self._base]:
             self._take_bytecode(donor, stamps)
+        write_examined(Path(self._root), self._examined)
         Path(self._root, _LIST).write_text(json.dumps(stamps))
 
     def _link_entries(self, folder: str) -> None:
@@ -142,7 +159,8 @@ class _Maker:
         with os.scandir(f"{self._base}/{folder}") as entries:
             for entry in entries:
                 path = folder + entry.name
-                if path in self._changes or f"{path}/" in self._folders or entry.name == "__pycache__":
+                is_own = entry.name == "__pycache__" or path in BYTECODE_MARKS
+                if is_own or path in self._changes or f"{path}/" in self._folders:
                     continue
                 destination = f"{self._root}/{path}"
                 # Code finds its neighbours by its real path, which must therefore be in the overlay.
@@ -169,6 +187,7 @@ class _Maker:
         self._files.append(path)
 
     def _take_bytecode(self, donor: str, stamps: dict[str, list[int]]) -> None:
+        examined = read_examined(Path(donor))
         for folder in self._folders:
             theirs, ours = f"{donor}/{folder}__pycache__", f"{self._root}/{folder}__pycache__"
             for name in os.listdir(theirs) if os.path.isdir(theirs) else ():
@@ -180,6 +199,8 @@ class _Maker:
                     if _stamp(f"{donor}/{source}") == stamps[source]:
                         os.makedirs(ours, exist_ok=True)
                         _share(f"{theirs}/{name}", f"{ours}/{name}")
+                        if known := examined.get(path := f"{folder}__pycache__/{name}"):
+                            self._examined[path] = known
 
 
 def _share(source: str, destination: str) -> None:
