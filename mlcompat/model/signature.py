@@ -15,6 +15,8 @@ COLOUR = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\))"
 _FRAME = re.compile(
     r'^[ \t]*File "[^"]*", line \d+.*\n(?:(?![ \t]*\w*Error:)(?:\t|    ).*\n|[ \t]*\n)*', re.M
 )
+#: tqdm's, which a message holds where it quotes a program's output.
+_PROGRESS_BAR = re.compile(r"\r[^\r\n]*\[(?:\d+:)+\d\d[<,][^\r\n\]]*(?:/s|s/\w+)[^\r\n\]]*\]")
 _IN_NAME = r"""[^\s'"`,;:()\[\]]*(?<!\.)"""
 _QUOTED_PATH = re.compile(r"""(?<=['"`])(?:[A-Za-z]:\\|/|\.\.?/)[^'"`\n]+(?=['"`])""")
 _BARE_PATH = re.compile(rf"(?<![\w:/>.)\]])(?:[A-Za-z]:\\|(?:\.\.?|~)?/)[\w.<]{_IN_NAME}")
@@ -63,7 +65,7 @@ def _hide_if_path(found: re.Match[str]) -> str:
 
 def mask(text: str, around: Surroundings = NOWHERE, random: Iterable[str] = ()) -> str:
     """Hide what varies between runs. `random` are names that are known to be made up."""
-    text = re.sub(r"\s*\(at [^()]*:\d+\)", "", COLOUR.sub("", text))
+    text = re.sub(r"\s*\(at [^()]*:\d+\)", "", _PROGRESS_BAR.sub("", COLOUR.sub("", text)))
     for folder in around.folders:
         below = "" if folder in around.work else f"(?:/{_IN_NAME})?"
         text = re.sub(re.escape(folder) + below, "<path>", text)

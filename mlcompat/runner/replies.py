@@ -19,6 +19,12 @@ from mlcompat.worker import wire
 
 #: As faulthandler words them.
 _FATAL = {"Segmentation fault": "SIGSEGV", "Aborted": "SIGABRT", "Bus error": "SIGBUS"}
+#: How Python warns of an error that ends nothing, such as one in `__del__`. The traceback comes with it.
+_SURVIVED = re.compile(
+    r"^(?:Exception (?:ignored|in thread)|Error (?:in atexit|processing line)|--- Logging error).*"
+    r"(?:\nTraceback .*(?:\n[ \t].*)*\n.*)?",
+    re.M,
+)
 #: No framework ends itself with these.
 FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP, signal.SIGINT, signal.SIGXCPU)
 
@@ -197,7 +203,8 @@ def _of_subprocess(reply: dict[str, Any], around: Surroundings) -> str:
     """A failed subprocess gives only its status. Its own last error tells which failure it was."""
     if "printed" not in reply:
         return ""
-    errors = re.findall(r"^[\w.]*(?:Error|Exception)\b.*", reply["printed"] or reply.get("output", ""), re.M)
+    printed = _SURVIVED.sub("", reply["printed"] or reply.get("output", ""))
+    errors = re.findall(r"^[\w.]*(?:Error|Exception)\b.*", printed, re.M)
     errors = [error for error in errors if "CalledProcessError" not in error]
     return f" < {mask(errors[-1], around)[:300]}" if errors else ""
 

@@ -6,6 +6,7 @@ import json
 import os
 import sys
 import types
+from typing import Any
 
 from mlcompat.worker import failures, own_code
 
@@ -22,11 +23,20 @@ def run(report: str, root: str, script: str, *arguments: str) -> None:
         with open(script, "rb") as source:
             code = own_code.compile_own(source.read(), script)
         exec(code, module.__dict__)
-    except SystemExit:
+    except SystemExit as leaving:
+        # A script that exits while it handles an error, exits because of that error.
+        if leaving.code and leaving.__context__:
+            _write(report, failures.describe(leaving.__context__, script, folders))
+        elif isinstance(leaving.code, str):
+            _write(report, {"exit": leaving.code})
         raise
     except BaseException as error:
         reply = failures.describe(error, script, folders)
-        with open(report, "w") as file:
-            json.dump(reply, file)
+        _write(report, reply)
         print(reply["traceback"], file=sys.stderr)
         sys.exit(1)
+
+
+def _write(report: str, reply: dict[str, Any]) -> None:
+    with open(report, "w") as file:
+        json.dump(reply, file)

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import json
-import re
 import signal
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,22 +11,19 @@ from pathlib import Path
 from mlcompat.envs.environment import BOOT
 from mlcompat.envs.projects import layout
 from mlcompat.envs.projects.scripts import inline_metadata
-from mlcompat.model.outcome import Kind, Outcome
+from mlcompat.model.outcome import Kind
 from mlcompat.model.run import WHOLE_RUN, Run
-from mlcompat.model.signature import COLOUR, mask
 from mlcompat.model.targets import Target
 from mlcompat.questions.bisect.following import Followed
 from mlcompat.questions.bisect.needs import Needs, Setup
+from mlcompat.questions.bisect.program_ends import exit_outcome
 from mlcompat.runner.imports import ImportWatch
-from mlcompat.runner.replies import Ended, Wording, abnormal_end, killed, reply_outcome, stand_in_reason
+from mlcompat.runner.replies import Ended, abnormal_end, killed, stand_in_reason
 from mlcompat.runner.runner import Runner
 from mlcompat.support.files import digest
 
-SKIP_STATUS = 125
 #: A shell's statuses for a program that it could not start, and for one that was killed.
 _NOT_STARTED, _KILLED = (126, 127), 128 + signal.SIGKILL
-_EXCEPTION = re.compile(r"((?:^[ \t].*\n)*)^([A-Za-z_][\w.]*)(?:: ?(.*(?:\n.*)*)|$)", re.M)
-_WORDING = Wording("the script", "with --with")
 
 
 def _project_for(scripts: Sequence[Path], needs: Needs) -> Path | None:
@@ -85,13 +80,14 @@ class Command(Followed):
         place = self.place
         with runner.environments.open(target) as environment, runner.scratch() as private:
             watch = ImportWatch(target, environment, place.folder, private / "imports")
-            command = self._command(private / "report")
-            ended = runner.command(target, command, folder=place.folder, variables=watch.variables)
+            report = private / "report"
+            variables = {**watch.variables, "MLCOMPAT_UNCAUGHT": str(report)}
+            ended = runner.command(target, self._command(report), folder=place.folder, variables=variables)
             ended = replace(ended, around=replace(ended.around, work=(*ended.around.work, str(place.root))))
             if reason := self._not_judged(ended):
                 outcome = ended.outcome(Kind.UNAVAILABLE, detail=reason)
             else:
-                outcome = abnormal_end(ended, "the script") or self._outcome(ended, private / "report")
+                outcome = abnormal_end(ended, "the script") or exit_outcome(ended, report)
             return Run({WHOLE_RUN: outcome}, shadows=watch.shadows(), strangers=watch.strangers())
 
     def _not_judged(self, ended: Ended) -> str:
@@ -104,50 +100,6 @@ class Command(Followed):
         if ended.status == _KILLED:
             return killed(signal.SIGKILL)
         return stand_in_reason(ended.output) if ended.status else ""
-
-    def _outcome(self, ended: Ended, report: Path) -> Outcome:
-        if ended.status == 0:
-            printed = ended.stdout
-            for folder in ended.around.folders:
-                printed = printed.replace(folder, "<path>")
-            if " bytes left out]" in printed:
-                # The hash stands in for the middle of a long output.
-                printed += ended.stdout_hash
-            return ended.outcome(Kind.PASS, value=printed)
-        if ended.status == SKIP_STATUS:
-            return ended.outcome(
-                Kind.UNSUPPORTED, detail=f"it asked to be skipped (exit status {SKIP_STATUS})"
-            )
-        if reply := _from_traceback(ended.stderr):
-            return ended.completing(reply_outcome(reply, ended.around, _WORDING))
-        failed = " ".join(re.findall(r"^(?:FAILED|ERROR) (\S+)", ended.stdout, re.M))
-        last_line = "".join(ended.stderr.strip().splitlines()[-1:])
-        said = failed or re.sub(r"\d+", "N", mask(last_line, ended.around))
-        signature = f"exit status {ended.status}"
-        # A warning that only some releases print must not make this another failure.
-        if said and not re.search(r"warn|^[IW]N N:N", said, re.I):
-            signature += f": {said[:200]}"
-        return ended.outcome(Kind.WRONG, signature, ended.output[-2000:], is_vague=not said)
-
-
-def _from_traceback(stderr: str) -> dict[str, object] | None:
-    """A worker's description of a failure, as far as a command's printed traceback gives it."""
-    _, start, text = COLOUR.sub("", stderr).rpartition("Traceback (most recent call last):\n")
-    found = _EXCEPTION.search(text.rstrip()) if start else None
-    if not found:
-        return None
-    frames, kind, message = found[1], found[2].rpartition(".")[2], found[3] or ""
-    place, _, code = frames.rpartition('  File "')[2].partition("\n")
-    own = "site-packages" not in place
-    reply: dict[str, object] = {"kind": "error", "type": kind, "message": message, "traceback": text}
-    if absent := re.fullmatch(r"No module named '(\w+)'", message):
-        reply |= {"lacks": "package", "missing": absent[1], "fault": "missing package" if own else ""}
-    elif kind == "FileNotFoundError":
-        reply["lacks"] = "file"
-    elif kind == "AssertionError" and (own or "/testing/" in place):
-        check = re.search(r"^\s*(.*assert.*)", code if own else frames, re.M)
-        reply |= {"kind": "wrong", "signature": check[1] if check else kind}
-    return reply
 
 
 class Script(Command):
@@ -168,10 +120,3 @@ class Script(Command):
 
     def _as_typed(self) -> list[str]:
         return ["python", self.name, *self.arguments]
-
-    def _outcome(self, ended: Ended, report: Path) -> Outcome:
-        if not report.exists():
-            return super()._outcome(ended, report)
-        return ended.completing(
-            reply_outcome({**json.loads(report.read_bytes()), "output": ended.stderr}, ended.around, _WORDING)
-        )
