@@ -35,6 +35,8 @@ class CellSubject(Subject):
         self._cell, self.gpu_package = cell, cell.package
         #: Of its last run, if it came to run.
         self.result: Result | None = None
+        #: An outcome after which its environments were found intact.
+        self.checked: Outcome | None = None
 
     def run(self, target: Target, runner: Runner, only: Sequence[str] | None) -> Run:
         outcome = execute(self._cell, runner)
@@ -45,7 +47,9 @@ class CellSubject(Subject):
         return self._cell.targets
 
     def is_surprising(self, run: Run) -> bool:
-        return self.result is not None and self.result.verdict == "failed"
+        if self.checked and self.checked.result == run.outcome_of().result:
+            return False
+        return self.result is not None and self.result.verdict in ("failed", "error")
 
 
 def execute(cell: Cell, runner: Runner) -> Outcome:
@@ -70,6 +74,10 @@ def _run_case(cell: Cell, test: Test, runner: Runner) -> Outcome:
         answer = ask_target(runner, case, cell.target)
         if answer.tests == []:
             return Outcome(Kind.UNAVAILABLE, detail=f"pytest finds no test in {case.path}. Add one.")
+        if answer.tests:
+            # It stands for tests that could not be listed, and none of them has run.
+            detail = f"{case.path} could not be collected at first, so its tests did not run. Run it again."
+            return Outcome(Kind.UNAVAILABLE, detail=detail)
         return answer.outcome
     files = None
     if isinstance(cell.writer, Target):
@@ -78,7 +86,8 @@ def _run_case(cell: Cell, test: Test, runner: Runner) -> Outcome:
             return writer_failed(outcome, cell.writer)
     fresh = matches(test.name, record.fresh)
     answer = ask_target(runner, case, cell.target, test.name, fresh=fresh, reads_from=files)
-    if reason := _unlisted(cell, answer.tests or []) or _missing_input(cell, answer.outcome, runner):
+    reason = _unlisted(cell, answer.tests or []) or _shadow(cell, answer.reply.get("origin", ""), runner)
+    if reason := reason or _missing_input(cell, answer.outcome, runner):
         return replace(answer.outcome, kind=Kind.UNAVAILABLE, signature=None, detail=reason)
     if answer.outcome.skipped and matches(test.name, record.machine):
         return replace(answer.outcome, kind=Kind.UNAVAILABLE, absent=True)
@@ -107,6 +116,14 @@ def _unlisted(cell: Cell, found: list[dict[str, Any]]) -> str:
         f"pytest finds tests in {cell.case.path} that its source does not show: {', '.join(others[:5])}. "
         "Add `pytestmark = []` to the file, so that pytest is asked for its tests."
     )
+
+
+def _shadow(cell: Cell, origin: str, runner: Runner) -> str:
+    """`origin` is the file that the test imported as its package."""
+    is_installed = Path(origin).resolve().is_relative_to(runner.settings.cache.resolve())
+    if is_installed or not origin or not cell.target.managed:
+        return ""
+    return f"{origin} shadows {cell.package}, so the release was not tested. Move it."
 
 
 def _missing_input(cell: Cell, outcome: Outcome, runner: Runner) -> str:

@@ -98,8 +98,13 @@ def _warn_of_shadows(case: Case, runner: Runner) -> None:
             runner.environments.warn(f"{local} may shadow {package}, so that {case.address} tests no release")
 
 
-def prepared(cells: Sequence[Cell], selection: Selection, runner: Runner) -> list[Cell]:
-    """The cells with their project, and with the tests that only a target can list. This may build."""
+def prepared(
+    cells: Sequence[Cell], selection: Selection, runner: Runner, *, listed_in: Target | None = None
+) -> list[Cell]:
+    """The cells with their project, and with the tests that only a target can list. This may build.
+
+    `listed_in` is asked for those, where the cells will run with more than their case needs.
+    """
     # Finding the project reads files, and a case's tests nearly always want the same.
     additions = functools.cache(lambda case, tools: additions_for(case, tools, runner))
 
@@ -117,7 +122,7 @@ def prepared(cells: Sequence[Cell], selection: Selection, runner: Runner) -> lis
         if cell.case.is_built_in or not cell.case.source:
             found.append(cell)
         elif cell.name == COLLECTION:
-            found += map(equipped, _expanded(cell, equipped(cell).target, selection, runner))
+            found += map(equipped, _expanded(cell, listed_in or equipped(cell).target, selection, runner))
         else:
             found.append(equipped(cell))
     return found

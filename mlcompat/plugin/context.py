@@ -15,8 +15,8 @@ import pytest
 from mlcompat.cases import shards
 from mlcompat.cases.catalogue import Case
 from mlcompat.cases.cells import Cell, Selection
-from mlcompat.cases.execute import CellSubject
 from mlcompat.cases.profiles import load_profile
+from mlcompat.cases.repeats import Repeater
 from mlcompat.cases.verdict import judge
 from mlcompat.engine.trials import Trials
 from mlcompat.envs.target_specs import parse_target
@@ -123,17 +123,22 @@ class Context:
     def trials(self) -> Trials:
         return Trials(self.runner)
 
+    @cached_property
+    def _repeater(self) -> Repeater:
+        return Repeater(self.trials)
+
     def run(self, cell: Cell) -> tuple[Outcome, Result]:
-        subject, outcome = CellSubject(cell), self._why_not_on_gpu(cell)
-        if not outcome:
+        if outcome := self._why_not_on_gpu(cell):
+            result = judge(cell, outcome, self.runner)
+        else:
             following = self.following.pop(cell.target, None)
             if following and not self.is_xdist_worker and (self.options.device or not cell.target.cuda):
                 self.runner.prefetch(cell.target, following)
-            outcome = self.trials.run(subject, cell.target).outcome_of()
+            outcome, result = self._repeater.run(cell)
         plan = dict(self.plan)
         # It is long, and xdist would carry it with every result.
         self.plan.pop("contents", None)
-        return outcome, replace(subject.result or judge(cell, outcome, self.runner), run=plan)
+        return outcome, replace(result, run=plan)
 
     def _why_not_on_gpu(self, cell: Cell) -> Outcome | None:
         """Where nobody asked for the GPU, a build that cannot use it is no error."""

@@ -34,6 +34,7 @@ class CaseCall:
     folders: tuple[Path, ...]
     #: Features that the release must have.
     needs: tuple[str, ...]
+    #: The first is the package under test.
     preload: tuple[str, ...]
     timeout: float | None
     #: Whether the target's pytest plugins are loaded.
@@ -74,10 +75,18 @@ class _Collected:
     folder: Path
     #: Whether pytest made its base folder for `tmp_path` while it collected. The tests then share that.
     has_basetemp: bool
+    #: The next test collects it again.
+    is_forgotten: bool = False
 
 
 #: The case that each worker collected last.
 _last: WeakKeyDictionary[Worker, _Collected] = WeakKeyDictionary()
+
+
+def forget_collected() -> None:
+    """Make the next test import its case anew."""
+    for worker, last in list(_last.items()):
+        _last[worker] = replace(last, is_forgotten=True)
 
 
 def list_tests(runner: Runner, target: Target, call: CaseCall) -> CaseReply:
@@ -130,7 +139,7 @@ def _worker(runner: Runner, target: Target, call: CaseCall, fresh: bool) -> Work
 
 def _collect(runner: Runner, worker: Worker, call: CaseCall, fresh: bool) -> _Collected:
     last = _last.get(worker)
-    if last and last.call == call and last.session in (None, *worker.sessions):
+    if last and not last.is_forgotten and last.call == call and last.session in (None, *worker.sessions):
         return last
     start = last.start if last else None
     if last and start and start.session in worker.sessions and start.suits(call) and not fresh:
@@ -179,6 +188,7 @@ def _ask(
         "arguments": list(call.arguments),
         "folders": list(map(str, call.folders)),
         "needs": call.needs,
+        "module": call.preload[0],
         "scratch": str(folder),
         "basetemp": str(folder / _BASETEMP),
         "test": test,
