@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from mlcompat.engine.answer import Answer, Section, Verdict
+from mlcompat.envs.commits.patching import listed
 from mlcompat.envs.git import Revision
 from mlcompat.model.outcome import Kind
 from mlcompat.questions.bisect.dependencies import Culpable
@@ -95,6 +96,8 @@ def _dated(probe: Probe) -> str:
 
 def _result(probe: Probe) -> str:
     text = " ".join(str(probe.outcome).split())
+    if others := probe.outcome.failing_beside:
+        return f"{text}, while other tests fail: {listed(others)}"
     return f"a different failure: {text}" if probe.different else text
 
 
@@ -154,6 +157,8 @@ def _culprit(culprit: CulpritCommit) -> list[str]:
 def _details(package: str, boundary: Boundary) -> list[str]:
     old, new = boundary.old, boundary.new
     lines = _culprit(boundary.culprit) if boundary.culprit else []
+    if boundary.tests:
+        lines += ["Tests:", *_indented(boundary.tests)]
     lines += [f"{probe.name}: {_result(probe)}" for probe in (old, *boundary.untested, new)]
     if boundary.untested and new.revision:
         lines += ["Some were not judged, so any of these may be the one:"]
@@ -228,6 +233,7 @@ def _probe_json(probe: Probe) -> dict[str, Any]:
         "signature": outcome.signature,
         "reason": None if outcome.failed or outcome.kind == Kind.PASS else outcome.detail,
         "different": probe.different,
+        "other_failures": list(outcome.failing_beside),
         "released": probe.day,
         "yanked": probe.yanked,
         "cached": probe.cached,
@@ -248,6 +254,7 @@ def _boundary_json(boundary: Boundary) -> dict[str, Any]:
         "before": boundary.before,
         "after": boundary.after,
         "change": boundary.change,
+        "tests": list(boundary.tests),
         "untested": [probe.version for probe in boundary.untested],
         "signature": boundary.new.outcome.signature or boundary.old.outcome.signature,
         "also_changed": {name: list(versions) for name, versions in boundary.blame.changed.items()},

@@ -72,6 +72,14 @@ def read_case(subject: str, package: str | None, command: Sequence[str], setting
     return fitting[0]
 
 
+def pytest_arguments(command: Sequence[str]) -> list[str] | None:
+    """What follows `pytest` or `python -m pytest`. None for any other command."""
+    for start in (["pytest"], ["python", "-m", "pytest"], ["python3", "-m", "pytest"]):
+        if list(command[: len(start)]) == start:
+            return list(command[len(start) :])
+    return None
+
+
 def read_package(given: str | None, case: Case | None) -> str:
     named = given or (case and case.record.package)
     if not named:

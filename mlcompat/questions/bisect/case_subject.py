@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from mlcompat.cases.catalogue import Case
@@ -11,99 +11,97 @@ from mlcompat.cases.execute import execute
 from mlcompat.cases.record import COLLECTION, matches
 from mlcompat.cases.sessions import additions_for, prepared
 from mlcompat.cases.verdict import run_command
-from mlcompat.engine.trials import Trials
-from mlcompat.model.outcome import Outcome
-from mlcompat.model.run import Run
+from mlcompat.model.run import WHOLE_RUN, Run
 from mlcompat.model.targets import Target
-from mlcompat.questions.bisect.following import Followed, outcome_of_all, tests_to_follow
+from mlcompat.questions.bisect.many_tests import ManyTests
 from mlcompat.runner.runner import Runner
 from mlcompat.support.errors import UsageError, suggestion
 from mlcompat.support.files import digest
 from mlcompat.support.stamps import tree_stamp, variables_stamp
 
 
-class CaseSubject(Followed):
-    """Runs some tests of a case in order. The first failure is the outcome."""
+class CaseSubject(ManyTests):
+    """The tests of a case that `test` and `writer` choose."""
 
-    def __init__(self, case: Case, cells: Sequence[Cell], words: Sequence[str], runner: Runner) -> None:
-        self.case, self.cells, self.gpu_package = case, cells, cells[0].package
-        is_one_test = len(cells) == 1 and cells[0].name != COLLECTION
-        self.name = f"{case.address}::{cells[0].name}" if is_one_test else case.address
-        extras = sorted({extra for cell in cells for extra in cell.target.extras})
+    shares_state = False
+
+    def __init__(
+        self,
+        case: Case,
+        test: str,
+        writer: str | None,
+        ends: Sequence[Target],
+        words: Sequence[str],
+        runner: Runner,
+    ) -> None:
+        """`ends` are oldest first, and `words` are from `--with`."""
+        self._case, self._test, self._words = case, test, words
+        self._writer = runner.environments.target(writer) if writer else None
+        #: Only pytest can tell its tests, and each release may have others.
+        self._is_listed_anew = bool(case.source and not case.listed)
+        # The tests of a suite or a plain case are those of the newer end.
+        found = [cell for end in ends[0 if self._is_listed_anew else -1 :] for cell in self._all(end, runner)]
+        #: By label, each test that was seen on some target.
+        self._cells = self._chosen(found)
+        names = {cell.name for cell in found} - {COLLECTION}
+        if not self._cells or (names and self._cells.keys() == {WHOLE_RUN}):
+            hint = suggestion(test, names) or " Check the test, --writer and --device."
+            raise UsageError(f"{case.address} has no test {test or 'that fits'} for {ends[-1]}.{hint}")
+        first, *others = self._cells.values()
+        if others and not case.source:
+            raise UsageError(
+                f"{case.address} is a conformance suite. Name one test, such as {case.address}::{first.name}."
+            )
+        self.gpu_package = first.package
+        extras = sorted({extra for cell in self._cells.values() for extra in cell.target.extras})
         self._additions = additions_for(case, extras, runner, words)
         files = tree_stamp([case.root], [runner.settings.cache, runner.folder])
         # A suite's result also rests on the adapters and the goldens.
-        if files and case.source:
-            self.stamp = digest(files, variables_stamp(), words, [_label(cell) for cell in cells], case.path)
+        is_known = files and case.source
+        super().__init__(
+            digest(files, variables_stamp(), words, test, writer, case.path) if is_known else None
+        )
+
+    def _all(self, target: Target, runner: Runner, equipped: Target | None = None) -> list[Cell]:
+        peers = [self._writer, target] if self._writer else [target]
+        selection = Selection([target], "cuda" if target.cuda else "cpu", peers=peers, by_name=True)
+        return prepared(cells_of(self._case, selection), selection, runner, listed_in=equipped)
+
+    def _chosen(self, cells: Iterable[Cell]) -> dict[str, Cell]:
+        def fits(cell: Cell) -> bool:
+            is_written = not self._writer or cell.writer_release == self._writer.portable(cell.package)
+            return cell.name == COLLECTION or (matches(cell.name, [self._test or "*"]) and is_written)
+
+        return {_label(cell): cell for cell in cells if fits(cell)}
 
     def equip(self, target: Target) -> Target:
         return self._additions.to(target)
 
-    def run(self, target: Target, runner: Runner, only: Sequence[str] | None) -> Run:
-        outcomes = []
-        for cell in self.cells:
-            outcomes.append(execute(replace(cell, target=target), runner))
-            if outcomes[-1].failed:
-                break
-        return Run.of(outcome_of_all(outcomes))
+    def run_tests(self, target: Target, runner: Runner, only: Sequence[str] | None) -> Run:
+        cells = self._cells
+        if self._is_listed_anew:
+            cells = self._chosen(self._all(target, runner, target))
+            self._cells |= cells
+        outcomes = {
+            label: execute(replace(cell, target=target), runner)
+            for label, cell in cells.items()
+            if only is None or label in (*only, WHOLE_RUN)
+        }
+        return Run(outcomes, [label for label in outcomes if label != WHOLE_RUN])
 
     def targets(self, target: Target) -> Sequence[Target]:
-        return [target, *(cell.writer for cell in self.cells if isinstance(cell.writer, Target))]
+        return [target, *(cell.writer for cell in self._cells.values() if isinstance(cell.writer, Target))]
+
+    def address(self, test: str) -> str:
+        return self._case.address if test == WHOLE_RUN else f"{self._case.address}::{test}"
 
     def rerun(self, target: Target, flags: Sequence[str]) -> list[str]:
-        cell = self.cells[0] if len(self.cells) == 1 else replace(self.cells[0], name=COLLECTION, writer=None)
+        whole = replace(next(iter(self._cells.values())), name=COLLECTION, writer=None)
+        cell = self._cells.get(self.followed, whole)
         return [*run_command(replace(cell, target=replace(target, cuda=False))), *flags]
 
 
 def _label(cell: Cell) -> str:
+    if cell.name == COLLECTION:
+        return WHOLE_RUN
     return f"{cell.name} from {cell.writer}" if cell.writer else cell.name
-
-
-def case_subject(
-    case: Case,
-    test: str,
-    writer: str | None,
-    ends: Sequence[Target],
-    words: Sequence[str],
-    trials: Trials,
-    *,
-    every: bool,
-) -> CaseSubject:
-    """The tests of the case that the search should follow. `ends` are oldest first."""
-    runner = trials.runner
-    peers = [runner.environments.target(writer)] if writer else []
-    found: dict[str, Cell] = {}
-    # The tests of a suite or a plain case are those of the newer end.
-    for end in ends if case.source and not case.listed else ends[-1:]:
-        selection = Selection([end], "cuda" if end.cuda else "cpu", peers=[*peers, end], by_name=True)
-        found |= {_label(cell): cell for cell in prepared(cells_of(case, selection), selection, runner)}
-    if len(found) > 1:
-        found.pop(COLLECTION, None)
-    chosen = [cell for cell in found.values() if matches(cell.name, [test or "*", COLLECTION])]
-    if writer:
-        chosen = [cell for cell in chosen if cell.writer_release == peers[0].portable(cell.package)]
-    if not chosen:
-        hint = (
-            suggestion(test, {cell.name for cell in found.values()})
-            or " Check the test, --writer and --device."
-        )
-        raise UsageError(f"{case.address} has no test {test or 'that fits'} for {ends[-1]}.{hint}")
-    if len(chosen) == 1:
-        return CaseSubject(case, chosen, words, runner)
-    if not case.source:
-        raise UsageError(
-            f"{case.address} is a conformance suite. Name one test, such as {case.address}::{chosen[0].name}."
-        )
-    singles = {_label(cell): CaseSubject(case, [cell], words, runner) for cell in chosen}
-    old, new = (_run_each(singles, end, trials) for end in ends)
-    followed = tests_to_follow(old, new, runner.environments.warn, every=every)
-    return CaseSubject(case, [found[label] for label in followed], words, runner)
-
-
-def _run_each(singles: dict[str, CaseSubject], end: Target, trials: Trials) -> dict[str, Outcome]:
-    try:
-        return {
-            label: trials.run(single, single.equip(end)).outcome_of() for label, single in singles.items()
-        }
-    finally:
-        trials.runner.release_workers()

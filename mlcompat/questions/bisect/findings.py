@@ -61,6 +61,8 @@ class Boundary:
     culprit: CulpritCommit | None = None
     #: Why it is not confirmed, where its two commits were only laid over a wheel.
     unconfirmed: str = ""
+    #: The tests that change here, where the subject has tests.
+    tests: Sequence[str] = ()
 
     @property
     def before(self) -> str:
@@ -74,7 +76,7 @@ class Boundary:
 
     @property
     def change(self) -> str:
-        """`broke`, `fixed`, or `changed` where both sides fail."""
+        """`broke`, `fixed`, or `changed` where something fails on both sides and nothing breaks."""
         if not self.old.outcome.failed:
             return "broke"
-        return "changed" if self.new.outcome.failed else "fixed"
+        return "changed" if self.new.outcome.failed or self.new.outcome.failing_beside else "fixed"
