@@ -88,7 +88,7 @@ class ManyTests(Followed):
             name
             for name, pair in ends.items()
             if any(outcome.kind not in EXECUTED for outcome in pair)
-            if any(outcome.counts_as_failure or outcome.kind == Kind.UNAVAILABLE for outcome in pair)
+            if any(o.counts_as_failure or (o.kind == Kind.UNAVAILABLE and not o.absent) for o in pair)
         ]
         differing = [*changed, *doubtful]
         sought = [name for name in differing if any(o.failed and sameness.finds(o) for o in ends[name])]
