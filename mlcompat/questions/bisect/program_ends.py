@@ -25,6 +25,7 @@ _NO_TEST_RAN = re.compile(
     r"|^Ran 0 tests in |^Ran (\d+) tests? in .*\s+OK \(skipped=\1\)",
     re.M,
 )
+_PYTEST_SUMMARY = re.compile(r"= short test summary info =.*?^=* ?\d+ \w+[^\n]* in [\d.]+s\b", re.S | re.M)
 _SOME_TEST_RAN = re.compile(r"\b\d+ (?:passed|failed|errors?)\b.* in [\d.]+s\b|^OK$|^FAILED \(", re.M)
 
 
@@ -44,7 +45,7 @@ def exit_outcome(ended: Ended, report: Path) -> Outcome:
     if lack := _LACKS_LIBRARY.search(ended.stderr):
         detail = f"{lack[0].strip()}. Install the system package that has that library."
         return ended.outcome(Kind.UNAVAILABLE, detail=detail)
-    summary = output.partition(" short test summary info ")[2]
+    summary = "".join(_PYTEST_SUMMARY.findall(output))
     said = " ".join(re.findall(r"^(?:FAILED|ERROR) (\S+)", summary, re.M))
     # The message of `sys.exit` often holds the values that were wrong.
     said = said or re.sub(r"\d+", "N", mask(told.get("exit", ""), ended.around))
