@@ -188,7 +188,7 @@ def _ask(
         "arguments": list(call.arguments),
         "folders": list(map(str, call.folders)),
         "needs": call.needs,
-        "module": call.preload[0],
+        "module": next(iter(call.preload), ""),
         "scratch": str(folder),
         "basetemp": str(folder / _BASETEMP),
         "test": test,
