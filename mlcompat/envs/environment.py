@@ -69,7 +69,8 @@ class Environment:
             values["CUDA_VISIBLE_DEVICES"] = ""
         _prepend(values, "PATH", [*self.programs, self.python.parent])
         if self.root:
-            for name in ("PYTHONPATH", "PYTHONHOME", "PYTHONWARNINGS"):
+            # With a prefix, its bytecode would lie where nothing checks it for damage.
+            for name in ("PYTHONPATH", "PYTHONHOME", "PYTHONWARNINGS", "PYTHONPYCACHEPREFIX"):
                 values.pop(name, None)
             values["VIRTUAL_ENV"] = str(self.root)
             # OneFlow does not look in NVIDIA's wheels by itself.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import cast
 
@@ -12,7 +12,7 @@ from packaging.utils import parse_wheel_filename
 
 from mlcompat.envs.commits.installed import Changes, Installed
 from mlcompat.envs.commits.laying import LaidCommit
-from mlcompat.envs.commits.overlays import overlay
+from mlcompat.envs.commits.overlays import is_overlay_intact, overlay
 from mlcompat.envs.commits.patching import listed, patch
 from mlcompat.envs.commits.wheels import build_commit
 from mlcompat.envs.environment import Environment
@@ -129,6 +129,16 @@ class Environments(EnvironmentStore):
         """Whether opening it would install nothing."""
         return not target.managed or self.is_built(target.plain if isinstance(target, Overlaid) else target)
 
+    @cached_property
+    def _overlays(self) -> dict[Target, Path | None]:
+        """The folder of each overlay that was opened."""
+        return {}
+
+    def is_intact(self, target: Target) -> bool:
+        folder = self._overlays.get(target)
+        is_overlay_whole = not folder or is_overlay_intact(folder)
+        return super().is_intact(target) and is_overlay_whole
+
     def announce(self, targets: Iterable[Target]) -> None:
         """Say how much a run will download, as far as the locks are known."""
         plans = [self.known_plan(target) for target in set(targets) if not self.is_ready(target)]
@@ -154,7 +164,9 @@ class Environments(EnvironmentStore):
             return open_interpreter(target, self.warn)
         if isinstance(target, Overlaid):
             base, changes = self.build(target.plain, meanwhile), partial(_changes, target)
-            return overlay(self.cache, base, target.changed_packages, target.change, changes)
+            environment = overlay(self.cache, base, target.changed_packages, target.change, changes)
+            self._overlays[target] = environment.root
+            return environment
         if isinstance(target, Commit) and not target.day:
             # Never the joined releases alone.
             target = self.resolve(target)

@@ -76,6 +76,8 @@ class Outcome:
     #: The names of a test's subtests that passed, and of those that were skipped.
     passed_subtests: Sequence[str] = field(default=(), compare=False, repr=False)
     skipped_subtests: Sequence[str] = field(default=(), compare=False, repr=False)
+    #: For a pass that a bisect follows, the `result` of each other test that failed in the same run.
+    failing_beside: Mapping[str, tuple[str, str | None]] = field(default_factory=dict, compare=False)
 
     def __post_init__(self) -> None:
         # Replies and stored files hold the plain word.

@@ -175,6 +175,7 @@ class _Case(Reports):
         calls.finish({**reply, "in_conftest": "::" not in node_id and not node_id.endswith(".py")})
 
     def tested(self, node_id: str, reply: dict[str, Any]) -> None:
+        reply["origin"] = str(getattr(sys.modules.get(self.call["module"]), "__file__", None) or "")
         calls.finish({"folders": temporary_folders(self.item), **reply, "raised": raising.caught})
 
     @pytest.hookimpl(tryfirst=True)

@@ -33,7 +33,7 @@ from mlcompat.questions.asking import (
 from mlcompat.questions.bisect import arguments
 from mlcompat.questions.bisect.answer import BisectAnswer
 from mlcompat.questions.bisect.bases import Clone
-from mlcompat.questions.bisect.case_subject import case_subject
+from mlcompat.questions.bisect.case_subject import CaseSubject
 from mlcompat.questions.bisect.commits import CommitBisect
 from mlcompat.questions.bisect.following import Followed
 from mlcompat.questions.bisect.goal import Goal
@@ -42,6 +42,7 @@ from mlcompat.questions.bisect.probes import Prober
 from mlcompat.questions.bisect.programs import Command, Script
 from mlcompat.questions.bisect.search import check_ends, search_releases
 from mlcompat.questions.bisect.suite_subject import SuiteSubject
+from mlcompat.questions.bisect.whole import SubjectFor, judge_whole
 from mlcompat.runner.runner import Runner
 from mlcompat.support.errors import UsageError
 from mlcompat.support.progress import Say
@@ -118,8 +119,7 @@ def bisect(
         fresh=fresh,
     )
     with Runner(settings, progress) as runner:
-        trials = Trials(runner)
-        answer = job.among_commits(clone, trials) if clone else job.among_releases(trials)[0]
+        answer = job.answer(clone, Trials(runner))
     if case and record:
         diff = _record_commits(answer, case, settings)
         progress(diff or "No new commit broke or fixed the case, so its record is as it was.")
@@ -166,47 +166,55 @@ class _Bisect:
     compare_output: bool
     fresh: bool
 
-    def among_releases(self, trials: Trials) -> tuple[BisectAnswer, Followed]:
+    def answer(self, clone: Repository | None, trials: Trials) -> BisectAnswer:
+        def search(subject_for: SubjectFor) -> BisectAnswer:
+            if clone:
+                return self._among_commits(clone, subject_for, trials)
+            return self._among_releases(subject_for, trials)[0]
+
+        make = partial(self._subject_for, trials.runner)
+        return judge_whole(search, make, trials, Sameness(self.match), every=self.every)
+
+    def _among_releases(self, subject_for: SubjectFor, trials: Trials) -> tuple[BisectAnswer, Followed]:
         package, index = self.needs.package, trials.runner.environments.index
         line = releases_between(
             index, package, self.start, self.end or "latest", pre=self.pre, cuda=self.cuda
         )
         check_ends(package, line)
-        subject = self._subject_for(trials, [line[0].target, line[-1].target])
+        subject = subject_for([line[0].target, line[-1].target])
         good = index.get(package, self.start).version if self.start_is_good else None
         prober = self._prober_for(trials, subject)
         if self.fresh:
             prober.journal.clear()
         return search_releases(prober, Goal(line, self.every, Sameness(self.match), good)), subject
 
-    def among_commits(self, repository: Repository, trials: Trials) -> BisectAnswer:
+    def _among_commits(self, repository: Repository, subject_for: SubjectFor, trials: Trials) -> BisectAnswer:
         """Given versions, it finds the two releases first, and then the commit."""
         clone = Clone(repository, self.needs.package, trials.runner.environments, self.cuda)
-        subject_for, prober_for = partial(self._subject_for, trials), partial(self._prober_for, trials)
+        prober_for = partial(self._prober_for, trials)
         search = CommitBisect(clone, subject_for, prober_for, self.paths, self.match, self.fresh)
         if clone.release_named(self.start) and clone.release_named(self.end or "latest"):
-            releases, subject = self.among_releases(trials)
+            releases, subject = self._among_releases(subject_for, trials)
             return replace(search, subject_for=lambda ends: subject).below(
                 releases, has_good_end=self.start_is_good
             )
         start, end = clone.commit_named(self.start), clone.commit_named(self.end or "HEAD")
         return search.between(start, end, every=self.every, good=start.hash if self.start_is_good else None)
 
-    def _subject_for(self, trials: Trials, ends: list[Target]) -> Followed:
-        needs, runner = self.needs, trials.runner
+    def _subject_for(self, runner: Runner, ends: list[Target]) -> Followed:
+        needs, words = self.needs, self.arguments
         name, _, test = self.subject.partition("::")
-        subject: Followed
         if self.case:
-            subject = case_subject(self.case, test, self.writer, ends, needs.words, trials, every=self.every)
-        elif not name:
-            return Command(self.arguments, needs, runner)
-        elif test or os.path.isdir(name) or is_test_file(Path(name)):
-            subject = SuiteSubject(self.subject, self.arguments, needs, runner, skips_fail=self.skips_fail)
-            subject.focus([subject.equip(end) for end in ends], trials, every=self.every)
-        else:
-            return Script(Path(name), self.arguments, needs, runner)
-        runner.say(f"following {subject.name}")
-        return subject
+            return CaseSubject(self.case, test, self.writer, ends, needs.words, runner)
+        if not name:
+            # pytest's exit status would call a test good that was skipped.
+            for_pytest = arguments.pytest_arguments(words)
+            if for_pytest is None or self.compare_output:
+                return Command(words, needs, runner)
+            return SuiteSubject("", for_pytest, needs, runner, skips_fail=self.skips_fail)
+        if test or os.path.isdir(name) or is_test_file(Path(name)):
+            return SuiteSubject(self.subject, words, needs, runner, skips_fail=self.skips_fail)
+        return Script(Path(name), words, needs, runner)
 
     def _prober_for(self, trials: Trials, subject: Followed) -> Prober:
         return Prober(trials, subject, self.needs.package, self.repeat, self.compare_output, self.match)

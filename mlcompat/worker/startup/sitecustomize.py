@@ -1,6 +1,7 @@
 """Runs at the start of every Python that a target starts, when this folder is on PYTHONPATH.
 
-It puts the user's own code first, and notes which packages are imported, and from where.
+It puts the user's own code first, and notes which packages are imported, and from where. For a command of a
+bisect, it also notes the exception that ends it.
 """
 
 import atexit
@@ -20,6 +21,28 @@ def _add_layer(folders: "list[str]") -> None:
     # First, because the user's interpreter may hold an older copy of the same package.
     sys.path.sort(key=lambda path: path in paths)
     sys.meta_path.sort(key=lambda finder: finder in finders)
+
+
+def _note_uncaught(report: str, process: int) -> None:
+    error, trace = getattr(sys, "last_value", None), getattr(sys, "last_traceback", None)
+    # pytest keeps its last failure there too, but that one did not reach the outermost frame.
+    if error is None or (trace and trace.tb_frame.f_back) or os.getpid() != process:
+        return
+    import json
+    import traceback
+
+    frames = [(frame.filename, frame.line or "") for frame in traceback.extract_tb(trace)]
+    text = "".join(traceback.format_exception(type(error), error, trace))
+    with open(report, "w") as file:
+        json.dump(
+            {"type": type(error).__name__, "message": str(error), "frames": frames, "traceback": text}, file
+        )
+
+
+def _watch_the_end(report: str) -> None:
+    # Of several Pythons that a shell starts, the last one counts.
+    open(report, "w").close()
+    atexit.register(_note_uncaught, report, os.getpid())
 
 
 class _ImportWatcher:
@@ -101,6 +124,9 @@ def _is_importing() -> bool:
     return bool(frame.f_back and frame.f_back.f_code.co_name == "_find_and_load_unlocked")
 
 
+if os.environ.get("MLCOMPAT_UNCAUGHT"):
+    # Its own children may fail without harm, so they do not get the variable.
+    _watch_the_end(os.environ.pop("MLCOMPAT_UNCAUGHT"))
 if os.environ.get("MLCOMPAT_LAYER"):
     _add_layer(os.environ["MLCOMPAT_LAYER"].split("\n"))
 if os.environ.get("MLCOMPAT_WATCH"):
