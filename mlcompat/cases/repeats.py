@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from mlcompat.cases.cells import Cell
@@ -35,13 +36,13 @@ class Repeater:
         if result.verdict != "failed":
             return first, result
         subject.checked = first
-        for number in range(2, 1 + (_RUNS_OF_A_HANG if first.kind == Kind.TIMEOUT else RUNS)):
+
+        def again() -> Outcome:
             self._start_afresh(cell)
-            again = self._trials.run(subject, cell.target).outcome_of()
-            if not same(first, again):
-                outcome = _disagreement(first, again, number)
-                return outcome, judge(cell, outcome, runner)
-        return first, result
+            return self._trials.run(subject, cell.target).outcome_of()
+
+        outcome = repeated(first, again)
+        return outcome, result if outcome is first else judge(cell, outcome, runner)
 
     def _start_afresh(self, cell: Cell) -> None:
         """Forks inherit whatever an import drew by chance. A new worker takes seconds, so a case gets one."""
@@ -49,6 +50,14 @@ class Repeater:
         if (key := (cell.case.id, str(cell.target))) not in self._restarted:
             self._restarted.add(key)
             self._trials.runner.release_workers()
+
+
+def repeated(first: Outcome, run_again: Callable[[], Outcome]) -> Outcome:
+    """`first` if all further runs agree with it, and otherwise an outcome that is not judged."""
+    for number in range(2, 1 + (_RUNS_OF_A_HANG if first.kind == Kind.TIMEOUT else RUNS)):
+        if not same(first, again := run_again()):
+            return _disagreement(first, again, number)
+    return first
 
 
 def _disagreement(first: Outcome, again: Outcome, number: int) -> Outcome:

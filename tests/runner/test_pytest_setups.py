@@ -25,7 +25,7 @@ def pytest_runtest_protocol(item, nextitem):
             return True
 """
 UNSTEADY = """
-import collections, pytest
+import collections, pytest, tiny
 tries = collections.Counter()
 
 def is_first(name):

@@ -11,6 +11,7 @@ from mlcompat.cases.catalogue import Case
 from mlcompat.cases.cells import Cell, Selection, cells_of, run_order
 from mlcompat.cases.execute import execute
 from mlcompat.cases.record import COLLECTION, matches
+from mlcompat.cases.repeats import repeated
 from mlcompat.cases.sessions import prepared
 from mlcompat.cases.verdict import judge
 from mlcompat.engine.line import Line, State
@@ -43,7 +44,11 @@ class _Cells(Subject):
         for cell in self._cells:
             for _ in range(self._repeat):
                 outcome = self._trials.gpu_obstacle(cell.target, cell.package) or execute(cell, runner)
-                self.results[cell.case].append(judge(cell, outcome, runner))
+                result = judge(cell, outcome, runner)
+                # With --repeat, each result is wanted as it comes.
+                if result.verdict == "failed" and self._repeat == 1:
+                    result = judge(cell, repeated(outcome, partial(execute, cell, runner)), runner)
+                self.results[cell.case].append(result)
         return Run()
 
     def targets(self, target: Target) -> Sequence[Target]:
