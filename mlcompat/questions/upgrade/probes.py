@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from mlcompat.engine.blame import PackageSet
 from mlcompat.engine.causes import GOOD, Inconsistent, Symptom, Versions
+from mlcompat.engine.own_imports import ImportStatements
 from mlcompat.engine.sameness import Sameness, family
 from mlcompat.engine.subject import Subject
 from mlcompat.engine.trials import Flaky, Trials
@@ -40,6 +41,10 @@ class Probes:
         self.between, self.trials = between, Trials(runner, self._report)
         #: By subject, the tests that each probe runs.
         self.followed: dict[Subject, list[str]] = defaultdict(list)
+        #: The tests whose runs on the same versions have disagreed.
+        self.unsteady: set[str] = set()
+        #: Those that have passed in some probe.
+        self.passed: set[str] = set()
 
     def follow(self, failures: Sequence[Failure]) -> None:
         """Each probe runs all of these, so that one culprit of many failures is searched for once."""
@@ -53,7 +58,7 @@ class Probes:
         assert target
         return self.trials.runs(subject, target, holding=test and [test], only=self.followed[subject])
 
-    def _report(self, target: Target, only: Sequence[str] | None, run: Run) -> None:
+    def _report(self, subject: Subject, target: Target, only: Sequence[str] | None, run: Run) -> None:
         outcomes = [outcome_in(run, name) for name in only or run.outcomes]
         counts = {
             "passed": sum(outcome.kind == Kind.PASS for outcome in outcomes),
@@ -61,7 +66,8 @@ class Probes:
             "not judged": sum(outcome.kind == Kind.UNAVAILABLE for outcome in outcomes),
         }
         summary = ", ".join(f"{count} {word}" for word, count in counts.items() if count) or "nothing ran"
-        self.trials.runner.say(f"[{self.trials.count}] {target}: {summary}")
+        what = "your import statements: " if isinstance(subject, ImportStatements) else ""
+        self.trials.runner.say(f"[{self.trials.count}] {target}: {what}{summary}")
 
 
 @dataclass(frozen=True)
@@ -73,6 +79,11 @@ class Following:
     #: Each probe runs all tests, since this one's result depends on the others.
     needs_all: bool = False
     sameness: Sameness = field(default_factory=Sameness)
+
+    @property
+    def suspects(self) -> int:
+        """Where some tests were seen to vary, others may too. A second try with this one counts as well."""
+        return 1 + len(self.probes.unsteady)
 
     def after_rerun(self, bad: Versions) -> Following:
         """Run the failure again. Where its message differs from run to run, only its family is followed."""
@@ -86,6 +97,7 @@ class Following:
         try:
             outcome = self._outcome(versions, times, Sameness.by_family())
         except Flaky as flaky:
+            self.probes.unsteady.add(self.failure.name)
             raise Inconsistent from flaky
         if outcome.failed:
             return Symptom(family(outcome), self.sameness.state(outcome))
@@ -98,8 +110,7 @@ class Following:
             return Outcome(Kind.UNAVAILABLE)
         steady = self.probes.trials.steady
         if self.needs_all:
-            # This is a second try, which a flaky test must not get through by chance.
-            return steady(subject, target, times + 1 if times > 1 else 1, self._read, sameness)
+            return steady(subject, target, times, self._read, sameness)
         only = self.probes.followed[subject]
         return steady(subject, target, times, self._read, sameness, holding=[self.failure.name], only=only)
 
@@ -107,6 +118,8 @@ class Following:
         outcome = outcome_in(run, self.failure.name)
         if outcome.counts_as_failure or outcome.kind == Kind.UNAVAILABLE:
             return outcome
+        if outcome.kind == Kind.PASS:
+            self.probes.passed.add(self.failure.name)
         # A skip says nothing about a test that ran before.
         is_good = outcome.kind == Kind.PASS or self.failure.before.kind != Kind.PASS
         return Outcome(Kind.PASS if is_good else Kind.UNAVAILABLE)
