@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import shutil
-import tempfile
 from importlib import metadata
 from pathlib import Path
 
@@ -19,6 +18,7 @@ from mlcompat.envs.manifest import find_damage, write_manifest
 from mlcompat.envs.sources import Sources
 from mlcompat.envs.uv import Processes
 from mlcompat.support.errors import BuildError
+from mlcompat.support.run_folder import temporary_folder
 
 
 def link_own_pytest(folder: Path) -> Path:
@@ -59,8 +59,8 @@ def fetch_pytest(environment: Environment, cache: Path, sources: Sources, proces
 def _install_pytest(environment: Environment, folder: Path, sources: Sources, processes: Processes) -> None:
     command = ["pip", "install", f"--python={environment.python}", f"--target={folder}", "--link-mode=copy"]
     try:
-        with tempfile.TemporaryDirectory(prefix="mlcompat-") as download:
-            processes.uv(*command, "pytest", sources=sources, cache=Path(download))
+        with temporary_folder() as download:
+            processes.uv(*command, "pytest", sources=sources, cache=download)
     except BuildError as error:
         raise BuildError(
             f"The target has no pytest, and none for Python {environment.version} could be fetched:\n{error}"

@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import contextlib
-import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime, timezone
-from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
 from packaging.utils import parse_wheel_filename
@@ -30,6 +28,7 @@ from mlcompat.model.pythons import PREFERRED
 from mlcompat.model.targets import Release
 from mlcompat.support.errors import BuildError, NotHere
 from mlcompat.support.progress import Say
+from mlcompat.support.run_folder import temporary_folder
 from mlcompat.support.settings import Settings
 
 
@@ -119,8 +118,7 @@ class Resolver:
     def _solver(self, request: Request, index: Index, version: str) -> Iterator[Solver]:
         offline = index.sources.offline
         python = pythons.obtain(version, offline=offline, processes=self._processes, say=self._say)
-        with tempfile.TemporaryDirectory(prefix="mlcompat-") as folder:
-            place = Path(folder).resolve()
+        with temporary_folder() as place:
             index = index.using(index.sources.on(version))
             try:
                 yield Solver(index, self._processes, self._hashes, python, place, request.held, request.own)

@@ -6,13 +6,13 @@ import contextlib
 import os
 import shutil
 import subprocess
-import tempfile
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from mlcompat.envs.sources import Sources
 from mlcompat.support.errors import BuildError
+from mlcompat.support.run_folder import temporary_folder
 from mlcompat.support.secrets import without_secrets
 from mlcompat.support.tool_variables import tool_variables
 
@@ -108,10 +108,9 @@ def _settings_file(sources: Sources) -> Iterator[str]:
     """Only its owner can read it. Flags would show passwords to all who list the processes."""
     import tomlkit
 
-    with tempfile.NamedTemporaryFile("w", encoding="utf-8", prefix="mlcompat-", suffix=".toml") as file:
-        file.write(tomlkit.dumps(sources.uv_settings()))
-        file.flush()
-        yield file.name
+    with temporary_folder() as folder:
+        (folder / "uv.toml").write_text(tomlkit.dumps(sources.uv_settings()), "utf-8")
+        yield str(folder / "uv.toml")
 
 
 def _program() -> str:

@@ -18,6 +18,7 @@ import stat
 import tempfile
 import threading
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 _NAME = re.compile(r"mlcompat-\d{4,}")
@@ -62,6 +63,16 @@ class RunFolder:
         os.close(self._lock)
         if not _open:
             _replace_handlers(_close_and_die, signal.SIG_DFL)
+
+
+@contextlib.contextmanager
+def temporary_folder() -> Iterator[Path]:
+    """For work outside any run. Unlike one from `tempfile`, it is swept after a kill."""
+    folder = RunFolder()
+    try:
+        yield folder.new("files")
+    finally:
+        folder.close()
 
 
 def sweep() -> int:

@@ -31,7 +31,7 @@ def read(folder, files):
         ("try:\n import lib\nexcept (ImportError, OSError):\n lib = None", True),
         ("try:\n a()\nexcept:\n import lib", True),
         ("with suppress(ImportError):\n import lib", True),
-        ("if TYPE_CHECKING:\n import lib", True),
+        ("if typing.TYPE_CHECKING:\n import other\nelse:\n import lib", False),
         ("if sys.version_info < (3, 11): pass\nelse:\n import lib", True),
         ("def f(self):\n if self.lib_version < 2:\n  import lib", True),
         ("def f():\n if not HAS_LIB: return\n import lib", True),
@@ -39,6 +39,19 @@ def read(folder, files):
 )
 def test_guards(tmp_path, code, is_guarded):
     assert [(use.name, use.is_guarded) for use in read(tmp_path, {"app.py": code})] == [("lib", is_guarded)]
+
+
+def test_a_module_that_is_only_imported_behind_a_guard_is_guarded(tmp_path):
+    files = {
+        "__init__.py": "import a\nfrom . import shared\nif OLD:\n from acme.v1 import f\n from . import cli",
+        "v1.py": "import b, acme\nfrom . import shared, v1_helper",
+        "v1_helper.py": "import c",
+        "shared.py": "import d",
+        "cli.py": "import e\nif __name__ == '__main__': main()",
+        "test_v1.py": "from acme import v1",
+    }
+    found = read(tmp_path, {f"python/acme/{name}": text for name, text in files.items()})
+    assert {use.name: use.is_guarded for use in found} == {name: name in "bc" for name in "abcde"}
 
 
 def test_the_projects_own_modules_are_not_another_packages(tmp_path):

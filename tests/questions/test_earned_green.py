@@ -31,6 +31,19 @@ def test_what_passed_must_run_on_newer_targets_in_any_order(project, versions):
     assert run_tests(project, "--allow-skips", versions=versions).returncode == 0
 
 
+@pytest.mark.parametrize(("flags", "status"), [([], 3), (["--allow-skips"], 0)])
+def test_across_shards_the_report_sees_it(project, flags, status):
+    project.write("test_it.py", NEW_SKIPS)
+    for k in (1, 2):
+        targets = ["--target=tiny==1.0", "--target=tiny==4.0"]
+        assert project.cli("test", *targets, f"--shard={k}/2", f"--results={k}.jsonl", *flags).returncode == 0
+    done = project.cli("report", "1.jsonl", "2.jsonl")
+    assert (done.returncode, "did not run on tiny==4.0: test_it.py::test_old" in done.output) == (
+        status,
+        not flags,
+    )
+
+
 def test_a_test_that_vanishes_did_not_run(project):
     project.write(
         "test_it.py", "import tiny\ndef test_a(): pass\nif tiny.VERSION < (2, 0):\n def test_b(): pass"

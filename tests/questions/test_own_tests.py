@@ -189,12 +189,6 @@ def test_failures_of_one_test_that_differ_are_not_taken_for_one(project):
     assert "Broke in tiny 4.0" in project.cli(*doctest).stdout
 
 
-def test_a_suite_that_never_imports_the_package_gets_a_warning(project):
-    project.write("conftest.py", "import sys, unittest.mock\nsys.modules['tiny'] = unittest.mock.MagicMock()")
-    project.write("test_a.py", "import tiny\ndef test_a():\n    assert tiny.add(1, 2)")
-    assert "no test imported tiny" in run_tests(project).stderr
-
-
 def test_a_session_fixture_is_set_up_once_for_each_target(project, tmp_path):
     loads = tmp_path / "loads.txt"
     fixture = f'@pytest.fixture(scope="session")\ndef model():\n    open("{loads}", "a").write("x")'

@@ -7,7 +7,6 @@ import json
 import os
 import re
 import shutil
-import tempfile
 import zipfile
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -23,6 +22,7 @@ from mlcompat.model.pythons import PREFERRED
 from mlcompat.model.targets import Origin
 from mlcompat.support.errors import BuildError, UsageError
 from mlcompat.support.files import digest, read_cached, write_atomically
+from mlcompat.support.run_folder import temporary_folder
 from mlcompat.support.urls import local_path
 
 PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
@@ -88,7 +88,7 @@ def build_commit(origin: Origin, revision: str, environments: EnvironmentStore) 
     )
     if built := _cached(origin, commit, environments):
         return built
-    with tempfile.TemporaryDirectory(prefix="mlcompat-") as name:
+    with temporary_folder() as name:
         checkout = Path(name, "checkout")
         _check_out(origin, commit or revision, checkout, environments)
         head = Repository(checkout).get("HEAD")

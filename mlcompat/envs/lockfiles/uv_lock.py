@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -20,6 +19,7 @@ from mlcompat.envs.markers import pythons_where, pythons_within
 from mlcompat.envs.pyproject import NEEDED_GROUPS
 from mlcompat.envs.uv import Processes
 from mlcompat.model.lock_file import LockEntry, LockFile
+from mlcompat.support.run_folder import temporary_folder
 from mlcompat.support.urls import local_path
 
 #: uv's key for each kind of optional dependency.
@@ -126,8 +126,7 @@ def _in_conflict(table: dict[str, Any]) -> list[tuple[str, str]]:
 
 def _exported(text: str, table: dict[str, Any], without: Sequence[tuple[str, str]]) -> list[tuple[str, str]]:
     """Each requirement with its marker. As a `pylock.toml`, uv would fetch the files that have no hash."""
-    with tempfile.TemporaryDirectory(prefix="mlcompat-") as name:
-        copy = Path(name).resolve()
+    with temporary_folder() as copy:
         (copy / "uv.lock").write_text(text, "utf-8")
         (copy / "pyproject.toml").write_text(_least_project(table), "utf-8")
         command = ["export", "--frozen", "--offline", "--no-config", f"--project={copy}"]

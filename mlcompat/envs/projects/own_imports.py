@@ -8,11 +8,12 @@ import json
 import os
 import re
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from pathlib import Path
 
 from mlcompat.envs.git import GitError, git
+from mlcompat.envs.projects.import_guards import guarded_files, import_statements
 from mlcompat.support.errors import UsageError
 from mlcompat.support.files import read_text
 from mlcompat.support.source_files import parse_python
@@ -24,8 +25,6 @@ _BUILT = frozenset({"build", "dist"})
 _TESTS = re.compile(r"(^|/)(tests?/|(test_[^/]*|[^/]*_test|conftest)\.py$)")
 _SIDE = re.compile(r"^(docs?|examples?|benchmarks?|notebooks?|tutorials?)/|^(setup|noxfile)\.py$|\.ipynb$")
 _STATEMENT = re.compile(r"^(?:from +[\w.]+ +)?import +(?:\([^)]*\)|.*)", re.M)
-_CATCHES = re.compile(r"\b(ImportError|ModuleNotFoundError|AttributeError|Exception|BaseException)\b")
-_ASKS_WHAT_IS_THERE = re.compile(r"version|available|installed|has_?[a-z]|find_spec", re.I)
 
 
 class Role(Enum):
@@ -59,17 +58,28 @@ class Import:
 
 def own_imports(root: Path) -> list[Import]:
     """Those of other packages and of Python's library, in the order of the files."""
-    found = []
+    found, links, programs = [], set(), set()
     for file in _files(root):
         role = Role.TESTS if _TESTS.search(file) else Role.SIDE if _SIDE.search(file) else Role.CODE
-        folder = (root / file).parent
-        # Only a script finds the files beside it by their names alone.
-        homes = [root, root / "src", *([] if os.path.exists(folder / "__init__.py") else [folder])]
-        for node, is_guarded in _statements(_parsed(root / file), frozenset({"args", "__name__"})):
+        path = root / file
+        body = _parsed(path)
+        if any(isinstance(node, ast.If) and "__main__" in ast.unparse(node.test) for node in body):
+            programs.add(path)
+        # A module finds its own package by that name, and a script the files beside it.
+        above = next(folder for folder in path.parents if not os.path.exists(folder / "__init__.py"))
+        for node, is_guarded in import_statements(body):
+            level = getattr(node, "level", 0)
+            homes = path.parents[level - 1 : level] if level else (root, root / "src", above)
             for statement, name in _split(node):
-                if not _is_local(name.partition(".")[0], homes):
+                own = _own_files(name, homes)
+                if not (own or level):
                     found.append(Import(statement, name, file, node.lineno, role, is_guarded))
-    return found
+                elif role == Role.CODE:
+                    # The packages that hold a file were imported before it.
+                    others = (f for f in own if f.name != "__init__.py" or f.parent not in path.parents)
+                    links |= {(path, other, is_guarded) for other in others}
+    guarded = guarded_files({link for link in links if link[1] not in programs})
+    return [replace(use, is_guarded=True) if root / use.file in guarded else use for use in found]
 
 
 def _files(root: Path) -> list[str]:
@@ -92,8 +102,11 @@ def _is_own_folder(folder: Path, root: Path) -> bool:
     return not (folder.name.startswith(".") or folder.name in _NOT_OWN or is_built or is_environment(folder))
 
 
-def _is_local(top: str, homes: Sequence[Path]) -> bool:
-    return any(os.path.exists(home / name) for home in homes for name in (f"{top}.py", f"{top}/__init__.py"))
+def _own_files(name: str, homes: Sequence[Path]) -> list[Path]:
+    """The project's files that importing this name runs."""
+    parts = name.split(".")
+    stems = (home.joinpath(*parts[:count]) for home in set(homes) for count in range(1, len(parts) + 1))
+    return [f for stem in stems for f in (Path(f"{stem}.py"), stem / "__init__.py") if os.path.exists(f)]
 
 
 def _parsed(path: Path) -> list[ast.stmt]:
@@ -117,46 +130,10 @@ def _parsed(path: Path) -> list[ast.stmt]:
     return found
 
 
-def _statements(
-    body: Sequence[ast.AST], inputs: frozenset[str], *, is_guarded: bool = False
-) -> Iterator[tuple[ast.Import | ast.ImportFrom, bool]]:
-    """`inputs` are the names that hold what a caller chose."""
-    for node in body:
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            yield node, is_guarded
-            continue
-        inner = inputs
-        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
-            inner |= {argument.arg for argument in ast.walk(node.args) if isinstance(argument, ast.arg)}
-        guards = _guards(node, inputs)
-        children = [child for child in ast.iter_child_nodes(node) if not isinstance(child, ast.expr)]
-        yield from _statements(children, inner, is_guarded=is_guarded or guards)
-        # As in `if OLD: return`, which guards the rest. To raise is no way round.
-        is_guarded |= guards and isinstance(node, ast.If) and isinstance(node.body[-1], ast.Return)
-
-
-def _guards(node: ast.AST, inputs: frozenset[str]) -> bool:
-    if isinstance(node, ast.If | ast.Match):
-        test = node.test if isinstance(node, ast.If) else node.subject
-        names = {name.id for name in ast.walk(test) if isinstance(name, ast.Name)}
-        # A branch that a caller chooses is meant to work on every release.
-        return not (names and names <= inputs) or bool(_ASKS_WHAT_IS_THERE.search(ast.unparse(test)))
-    if isinstance(node, ast.With):
-        return any(_CATCHES.search(ast.unparse(item)) for item in node.items)
-    return any(map(_goes_on, getattr(node, "handlers", ())))
-
-
-def _goes_on(handler: ast.ExceptHandler) -> bool:
-    """A handler that only raises a friendlier error guards nothing."""
-    last = handler.body[-1]
-    gives_up = isinstance(last, ast.Raise) or bool(re.match(r"(sys\.)?exit\(", ast.unparse(last)))
-    return not gives_up and (handler.type is None or bool(_CATCHES.search(ast.unparse(handler.type))))
-
-
 def _split(node: ast.Import | ast.ImportFrom) -> Iterator[tuple[str, str]]:
     """A statement for each name, with the dotted name."""
     for alias in node.names:
         if isinstance(node, ast.Import):
             yield f"import {alias.name}", alias.name
-        elif not node.level and node.module not in ("__future__", "__main__"):
-            yield f"from {node.module} import {alias.name}", f"{node.module}.{alias.name}"
+        elif node.module not in ("__future__", "__main__"):
+            yield f"from {node.module} import {alias.name}", f"{node.module or ''}.{alias.name}".lstrip(".")

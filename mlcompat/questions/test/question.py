@@ -30,7 +30,7 @@ from mlcompat.questions.asking import (
     whole_number,
 )
 from mlcompat.questions.test.answer import SuiteAnswer
-from mlcompat.questions.test.doubts import doubts
+from mlcompat.questions.test.doubts import doubts, older_and_newer
 from mlcompat.questions.test.rows import Commands, main_package, result_of
 from mlcompat.questions.test.run import Runs
 from mlcompat.runner.runner import Runner
@@ -38,6 +38,7 @@ from mlcompat.support.errors import UsageError
 from mlcompat.support.files import digest
 from mlcompat.support.flags import install_flags
 from mlcompat.support.progress import Say
+from mlcompat.support.secrets import without_secrets
 
 
 @question
@@ -91,6 +92,9 @@ def test(
         mine, plan = _shard_of(
             everything, part, [[word for word in arguments if word != "--color=yes"], device]
         )
+        if part[1] > 1 and not allow_skips:
+            # No shard has both targets of every pair, so the report compares them.
+            plan["pairs"] = [[without_secrets(str(t)) for t in pair] for pair in older_and_newer(everything)]
         if not mine:
             progress(f"Shard {shard} has no target, since there are only {len(everything)}.")
         installed, package = None if no_project else root, main_package(everything)
