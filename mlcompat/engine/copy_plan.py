@@ -132,7 +132,9 @@ class CopyPlan:
         for path in sorted(named):
             # A file that is yet to be written counts as its folder.
             existing = next(filter(os.path.lexists, (path, *folders_above(path))))
-            if not self.holds(existing) and existing.split("/")[1] not in _SYSTEM:
+            # A project may well lie in /usr/src or /var/lib, with its data beside it.
+            is_near = any(existing.split("/")[:3] == root.split("/")[:3] for root in self._originals)
+            if not self.holds(existing) and (is_near or existing.split("/")[1] not in _SYSTEM):
                 self._take_through_links(existing)
         self._take_pending()
 

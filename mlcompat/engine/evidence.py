@@ -2,12 +2,20 @@
 
 from __future__ import annotations
 
+import re
+from collections import Counter
 from collections.abc import Collection, Sequence
 
 from mlcompat.envs.projects.own_imports import Import, Role
 from mlcompat.model.outcome import Kind, Outcome
 from mlcompat.model.run import Run
 from mlcompat.support.wording import counted
+
+#: A UUID, a time, an address or a digest, a random float, a version, and the name of a temporary file.
+_VARYING = re.compile(
+    r"[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}|\d\d:\d\d:[\d.]+|(0x)?[\da-f]{12,}|\d+\.\d{6,}|\d+(\.\d+){2,}"
+    r"|(?<=/tmp)\w{8}|(?<=/python)3\.\d+"
+)
 
 
 def why_not_run_again(before: Outcome, after: Outcome) -> str:
@@ -22,6 +30,32 @@ def why_not_run_again(before: Outcome, after: Outcome) -> str:
     skipped = set(before.passed_subtests) & set(after.skipped_subtests) - set(before.skipped_subtests)
     lost = max(len(skipped), len(before.passed_subtests) - len(after.passed_subtests))
     return f"{counted(lost, 'subtest')} that passed did not run" if lost else ""
+
+
+def renamed_tests(before: Run, after: Run) -> set[str]:
+    """The tests of `before` that pass in `after` under another id, since a parameter is random."""
+    old, new = set(before.tests), set(after.tests)
+    spare = Counter(_shape(name) for name in new - old if after.outcome_of(name).kind == Kind.PASS)
+    found = set()
+    for name in sorted(old - new):
+        if spare[_shape(name)]:
+            spare[_shape(name)] -= 1
+            found.add(name)
+    return found
+
+
+def name_in(run: Run, test: str) -> str:
+    """The test's id in that run, where a parameter is random. Of several, one that fails."""
+    shape = _shape(test)
+    alike = [name for name in run.tests if _shape(name) == shape] if shape != test else []
+    if test in alike or not alike:
+        return test
+    return max(alike, key=lambda name: run.outcome_of(name).counts_as_failure)
+
+
+def _shape(test: str) -> str:
+    function, bracket, parameters = test.partition("[")
+    return function + bracket + _VARYING.sub("", parameters)
 
 
 def untested_packages(

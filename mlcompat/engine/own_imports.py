@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import sys
 from collections.abc import Sequence
 
@@ -27,8 +28,11 @@ class ImportStatements(Subject):
         for use in sorted(imports, key=lambda use: use.role != Role.CODE):
             # pytest runs the tests' own.
             if not (use.is_guarded or use.role == Role.TESTS or use.is_from(passed_over)):
-                first.setdefault(use.statement, use)
-        self.names = [f"{use.statement}  # {one_line(use.file)}:{use.line}" for use in first.values()]
+                first.setdefault(use.guard or use.statement, use)
+        #: By name.
+        self.code = {
+            f"{use.statement}  # {one_line(use.file)}:{use.line}": code for code, use in first.items()
+        }
         #: How often it has run.
         self.count = 0
 
@@ -36,4 +40,5 @@ class ImportStatements(Subject):
         """All of them, since one import may enable another."""
         self.count += 1
         with runner.scratch() as folder:
-            return run_suite(runner, target, SuiteCall(folder, folder, self.names, session="imports"))
+            call = SuiteCall(folder, folder, [json.dumps(self.code)], session="imports")
+            return run_suite(runner, target, call)

@@ -24,6 +24,8 @@ class Run:
     #: What pytest's node ids are relative to, and the arguments that it took for paths.
     root: Path | None = None
     paths: list[str] = field(default_factory=list)
+    #: Where its arguments or settings ask for JUnit XML. It writes none itself.
+    junit_xml: Path | None = None
     #: pytest refused its arguments or its settings.
     refused: bool = False
     #: It was asked only to collect.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import json
 import subprocess
 import sys
@@ -54,6 +55,10 @@ class Gpu:
 @cache
 def find_gpu() -> Gpu | None:
     """The first one, which is where tests run."""
+    try:
+        ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return None
     # In a process of its own, because an initialised driver does not survive a fork.
     printed = subprocess.run([sys.executable, "-I", "-c", _ASK], capture_output=True).stdout
     if not printed.strip():

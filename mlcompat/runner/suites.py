@@ -14,7 +14,7 @@ from typing import Any, Literal
 from mlcompat.envs.environment import NO_TF32, ONE_THREAD
 from mlcompat.model.outcome import Kind, Outcome
 from mlcompat.model.run import WHOLE_RUN, Run
-from mlcompat.model.signature import NOWHERE
+from mlcompat.model.signature import COLOUR, NOWHERE
 from mlcompat.model.targets import Target
 from mlcompat.runner.imports import ImportWatch
 from mlcompat.runner.process import Worker
@@ -44,7 +44,7 @@ class SuiteCall:
     last_failed: Sequence[str] = ()
     #: See `reply_outcome`.
     wording: Wording | None = None
-    #: With "imports", the arguments are import statements, which are run in place of pytest.
+    #: With "imports", import statements are run in place of pytest.
     session: Literal["suite", "imports"] = "suite"
 
 
@@ -163,6 +163,8 @@ class _Pytest:
                 self.results.tests = list(dict.fromkeys(message["collected"]))
         elif "root" in message:
             self.results.root, self.results.paths = Path(message["root"]), message["paths"]
+        elif "junit" in message:
+            self.results.junit_xml = Path(message["junit"])
         elif "poisoned" in message:
             self._is_poisoned = True
         elif "ended" in message:
@@ -212,8 +214,14 @@ class _Pytest:
             self.keep(WHOLE_RUN, ended.outcome(Kind.WRONG, "pytest failed, though no test did", last_words))
         elif status not in (0, _NO_TESTS) and not explained:
             results.refused = status == _WRONG_USE
-            reason = f"pytest ended with status {status}: {ended.stderr.strip()[-400:] or last_words}"
+            reason = f"pytest ended with status {status}: {_gist(ended.stderr) or last_words}"
             self.keep(WHOLE_RUN, ended.outcome(Kind.UNAVAILABLE, detail=reason))
+
+
+def _gist(message: str) -> str:
+    """pytest says first what it was doing, and last what went wrong. A traceback may stand between."""
+    lines = [line[:400] for line in COLOUR.sub("", message).splitlines() if line.strip()]
+    return "\n".join(lines if len(lines) <= 6 else [*lines[:2], "...", *lines[-3:]])
 
 
 def _collector(node_id: str) -> str:

@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+import json
+import os
+import platform
+import sys
 from typing import Any
 
 from mlcompat.worker import calls, failures
 
 
 def run(call: dict[str, Any]) -> None:
-    """Each argument is a statement, and may end in a comment."""
-    names = call["arguments"] if call["only"] is None else call["only"]
+    """The one argument is JSON, with the code for each name."""
+    code = json.loads(call["arguments"][0])
+    names = list(code) if call["only"] is None else call["only"]
     calls.send({"collected": names})
     for name in names:
         calls.step("import", testing=name)
         try:
-            exec(name.partition("#")[0], {"__name__": "imports"})
+            exec(code[name], {"__name__": "imports", "os": os, "platform": platform, "sys": sys})
             reply: dict[str, Any] = {"kind": "pass", "value": None}
         except BaseException as error:
             reply = failures.describe(error, "")

@@ -95,9 +95,11 @@ class _Suite(Reports):
         # xdist's workers would run the tests out of this plugin's sight.
         if hasattr(options, "numprocesses"):
             options.numprocesses, options.dist, options.distload, options.tx = 0, "no", False, []
-        # Each target would overwrite the last one's file.
-        options.xmlpath = None
-        calls.send({"root": str(config.rootpath), "paths": list(options.file_or_dir)})
+        # Each target would overwrite the last one's file, so the host writes one for all.
+        junit, options.xmlpath = getattr(options, "xmlpath", None), None
+        if junit:
+            calls.send({"junit": os.path.abspath(os.path.expanduser(os.path.expandvars(junit)))})
+        calls.send({"root": str(config.rootpath), "paths": list(options.file_or_dir or ())})
         self.only_lists = only_lists(options)
         yield
 

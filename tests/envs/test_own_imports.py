@@ -27,6 +27,8 @@ def read(folder, files):
         ("def f(export):\n if export == 'onnx':\n  import lib", False),
         ("def f(path):\n if not exists(path): raise OSError\n import lib", False),
         ("try:\n import lib\nexcept ImportError:\n raise SystemExit('install lib')", False),
+        ("def f():\n kind = sys.argv[1]\n if kind == 'html':\n  import lib", False),
+        ("def f():\n try:\n  import lib\n except ImportError:\n  return 1", False),
         ("try:\n import lib\nexcept KeyError:\n pass", False),
         ("try:\n import lib\nexcept (ImportError, OSError):\n lib = None", True),
         ("try:\n a()\nexcept:\n import lib", True),
@@ -38,7 +40,27 @@ def read(folder, files):
     ],
 )
 def test_guards(tmp_path, code, is_guarded):
-    assert [(use.name, use.is_guarded) for use in read(tmp_path, {"app.py": code})] == [("lib", is_guarded)]
+    found = [(use.name, use.is_guarded) for use in read(tmp_path, {"app.py": code}) if not use.guard]
+    assert found == [("lib", is_guarded)]
+
+
+@pytest.mark.parametrize(
+    ("code", "expected"),
+    [
+        ("try:\n import a\nexcept ImportError:\n warn()\n import b", "try: import a except: import b"),
+        (
+            "try:\n import a\nexcept ImportError:\n a = 0\nelse:\n import b",
+            "try: import a except: pass else: import b",
+        ),
+        ("try:\n import a\n a.f()\nexcept Exception:\n pass\nelse:\n import b", "try: import a except: pass"),
+        ("try:\n from . import a\nexcept ImportError:\n import b", None),
+        ("if sys.version_info[:2] >= (3, 8):\n import a", "if sys.version_info[:2] >= (3, 8): import a"),
+        ("if os.system('x') or os.name == 'nt':\n import a", None),
+    ],
+)
+def test_a_guard_is_run_as_a_whole_with_nothing_but_its_imports(tmp_path, code, expected):
+    guards = [" ".join(use.guard.split()) for use in read(tmp_path, {"app.py": code}) if use.guard]
+    assert guards == ([expected] if expected else [])
 
 
 def test_a_module_that_is_only_imported_behind_a_guard_is_guarded(tmp_path):
@@ -98,8 +120,10 @@ def test_files_as_people_save_them(tmp_path):
         "b.py": b"\xef\xbb\xbfimport b1\r\n",
         "c.py": "from c1 import (\n x,\n y)\nsyntax of a later Python\n",
         "d.ipynb": "[",
+        "e/tool": "#!/usr/bin/env python3\nimport e1",
+        "e/notes": "import nothing",
     }
-    statements = ["import a", "import b1", "from c1 import x", "from c1 import y"]
+    statements = ["import a", "import b1", "from c1 import x", "from c1 import y", "import e1"]
     assert [use.statement for use in read(tmp_path, files)] == statements
 
 

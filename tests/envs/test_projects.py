@@ -34,7 +34,9 @@ def _published(index):
 
 
 def passes(project, check, *arguments, **options):
-    project.write("tests/test_it.py", f"def test_it():\n    {check}\n")
+    project.write(
+        "tests/test_it.py", f"def test_it():\n    {check}\n    import {options.get('name', 'tiny')}\n"
+    )
     done = run_tests(project, *arguments, **options)
     assert done.returncode == 0, done.output
     return done

@@ -97,6 +97,19 @@ def test_after_a_sticky_cuda_error_the_next_test_has_a_new_process(project, mark
     assert done.returncode == (0 if mark else 1)
 
 
+def test_junit_xml_that_the_settings_name_has_every_target(project):
+    project.write("pytest.ini", "[pytest]\naddopts = --junitxml=out/j.xml")
+    project.write("test_it.py", "import tiny\ndef test_it(): assert tiny.add(1, 2) == 3")
+    run_tests(project, versions=("3.0", "4.0"))
+    text = (project.root / "out/j.xml").read_text()
+    assert (text.count("<testcase"), text.count("<failure")) == (2, 1)
+
+
+def test_pytests_help_is_no_failure(project):
+    done = run_tests(project, "--", "--help")
+    assert done.returncode == 0 and "--maxfail" in done.stdout
+
+
 class TestGpu:
     """With a mock driver, so it shows only what the harness installs and hides."""
 

@@ -192,7 +192,7 @@ def test_failures_of_one_test_that_differ_are_not_taken_for_one(project):
 def test_a_session_fixture_is_set_up_once_for_each_target(project, tmp_path):
     loads = tmp_path / "loads.txt"
     fixture = f'@pytest.fixture(scope="session")\ndef model():\n    open("{loads}", "a").write("x")'
-    project.write("conftest.py", f"import pytest\n{fixture}")
+    project.write("conftest.py", f"import pytest, tiny\n{fixture}")
     for name in "ab":
         project.write(f"test_{name}.py", "def test_1(model): assert 1\ndef test_2(model): assert 1")
     assert run_tests(project, versions=("1.0", "2.0")).returncode == 0
@@ -295,7 +295,9 @@ def test_last_failed_reruns_on_every_target_what_failed_on_any(project):
 
 def test_it_runs_from_the_root_wherever_it_is_started(project, monkeypatch):
     project.write("pytest.ini", "")
-    project.write("tests/test_a.py", "import os\ndef test_a():\n    assert os.path.exists('pytest.ini')")
+    project.write(
+        "tests/test_a.py", "import os, tiny\ndef test_a():\n    assert os.path.exists('pytest.ini')"
+    )
     command = [sys.executable, "-m", "mlcompat", "test", "test_a.py", "--target=tiny==1.0"]
     assert subprocess.run(command, cwd=project.root / "tests", capture_output=True).returncode == 0
 

@@ -13,10 +13,10 @@ from enum import Enum, auto
 from pathlib import Path
 
 from mlcompat.envs.git import GitError, git
-from mlcompat.envs.projects.import_guards import guarded_files, import_statements
+from mlcompat.envs.projects.import_guards import guarded_files, import_statements, skeleton
 from mlcompat.support.errors import UsageError
 from mlcompat.support.files import read_text
-from mlcompat.support.source_files import parse_python
+from mlcompat.support.source_files import imported_modules, parse_python
 from mlcompat.support.stamps import is_environment
 
 _ENDINGS = (".py", ".ipynb")
@@ -49,6 +49,8 @@ class Import:
     role: Role
     #: The code is ready for it to fail, or runs it only on some releases or platforms.
     is_guarded: bool
+    #: For a guard as a whole, its imports in their `try` or `if`. That fails only if the guard does not help.
+    guard: str = ""
 
     def is_from(self, modules: Collection[str]) -> bool:
         """Whether it imports one of these modules, or something in one."""
@@ -63,16 +65,17 @@ def own_imports(root: Path) -> list[Import]:
         role = Role.TESTS if _TESTS.search(file) else Role.SIDE if _SIDE.search(file) else Role.CODE
         path = root / file
         body = _parsed(path)
+        if file == "tasks.py" and "invoke" in imported_modules(ast.Module(body, [])):
+            role = Role.SIDE
         if any(isinstance(node, ast.If) and "__main__" in ast.unparse(node.test) for node in body):
             programs.add(path)
-        # A module finds its own package by that name, and a script the files beside it.
-        above = next(folder for folder in path.parents if not os.path.exists(folder / "__init__.py"))
         for node, is_guarded in import_statements(body):
-            level = getattr(node, "level", 0)
-            homes = path.parents[level - 1 : level] if level else (root, root / "src", above)
+            if not isinstance(node, ast.Import | ast.ImportFrom):
+                found += _whole_guard(node, root, file, role)
+                continue
             for statement, name in _split(node):
-                own = _own_files(name, homes)
-                if not (own or level):
+                own = _own_files(node, name, path, root)
+                if not own and not _level(node):
                     found.append(Import(statement, name, file, node.lineno, role, is_guarded))
                 elif role == Role.CODE:
                     # The packages that hold a file were imported before it.
@@ -86,15 +89,23 @@ def _files(root: Path) -> list[str]:
     """Without what git ignores, such as a logger's copies of old code."""
     names: list[str] = []
     with contextlib.suppress(GitError, UsageError):
-        listed = git(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard", "*.py", "*.ipynb")
+        listed = git(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
         names = os.fsdecode(listed).split("\0")[:-1]
     if not names:
         for parent, folders, files in os.walk(root):
             folders[:] = [name for name in folders if _is_own_folder(Path(parent, name), root)]
-            names += [os.path.relpath(Path(parent, name), root) for name in files if name.endswith(_ENDINGS)]
-    folders_of = {name: Path(name).parents[:-1] for name in names}
+            names += [os.path.relpath(Path(parent, name), root) for name in files]
+    folders_of = {name: Path(name).parents[:-1] for name in names if _is_python(name, root)}
     own = {f for f in set().union(*folders_of.values()) if _is_own_folder(root / f, root)}
     return sorted(name for name in folders_of if own.issuperset(folders_of[name]) and (root / name).is_file())
+
+
+def _is_python(name: str, root: Path) -> bool:
+    """A script with no ending is looked for only near the top, since data may be many such files."""
+    if "." not in os.path.basename(name) and name.count("/") < 2 and os.path.isfile(root / name):
+        with contextlib.suppress(OSError), open(root / name, "rb") as file:
+            return re.match(rb"#!.*python", file.readline(200)) is not None
+    return name.endswith(_ENDINGS)
 
 
 def _is_own_folder(folder: Path, root: Path) -> bool:
@@ -102,16 +113,40 @@ def _is_own_folder(folder: Path, root: Path) -> bool:
     return not (folder.name.startswith(".") or folder.name in _NOT_OWN or is_built or is_environment(folder))
 
 
-def _own_files(name: str, homes: Sequence[Path]) -> list[Path]:
-    """The project's files that importing this name runs."""
+def _whole_guard(node: ast.stmt, root: Path, file: str, role: Role) -> list[Import]:
+    def is_foreign(inner: ast.Import | ast.ImportFrom) -> bool:
+        names = [name for _, name in _split(inner)]
+        is_own = _level(inner) or any(_own_files(inner, n, root / file, root) for n in names)
+        return bool(names) and not is_own
+
+    tree = ast.Module(skeleton(node, is_foreign), [])
+    inside = [inner for inner in ast.walk(tree) if isinstance(inner, ast.Import | ast.ImportFrom)]
+    if not inside:
+        return []
+    statement = " or ".join(map(ast.unparse, inside[:2])) + " or ..." * (len(inside) > 2)
+    return [Import(statement, "", file, node.lineno, role, False, ast.unparse(tree))]
+
+
+def _own_files(node: ast.Import | ast.ImportFrom, name: str, path: Path, root: Path) -> list[Path]:
+    """The project's files that run when the file `path` imports this name."""
+    if level := _level(node):
+        homes: Sequence[Path] = path.parents[level - 1 : level]
+    else:
+        # A module finds its own package by that name, and a script the files beside it.
+        above = next(folder for folder in path.parents if not os.path.exists(folder / "__init__.py"))
+        homes = root, root / "src", above
     parts = name.split(".")
     stems = (home.joinpath(*parts[:count]) for home in set(homes) for count in range(1, len(parts) + 1))
     return [f for stem in stems for f in (Path(f"{stem}.py"), stem / "__init__.py") if os.path.exists(f)]
 
 
+def _level(node: ast.Import | ast.ImportFrom) -> int:
+    return node.level if isinstance(node, ast.ImportFrom) else 0
+
+
 def _parsed(path: Path) -> list[ast.stmt]:
     """Of a notebook, or of syntax newer than this Python's, only the imports at the margin."""
-    if path.suffix == ".py":
+    if path.suffix != ".ipynb":
         with contextlib.suppress(UsageError):
             return parse_python(path).body
     try:

@@ -120,6 +120,9 @@ def test(
             tested(target, name, outcome, runs[target])
         answer = SuiteAnswer(runs, files.rows, commands)
         files.end(answer)
+        asked = next((run.junit_xml for run in runs.values() if run.junit_xml), None)
+        if asked and files.rows and not junit_xml:
+            _write_pytests_junit(place.original_of(asked) if place else asked, files.rows, environments.warn)
     return answer
 
 
@@ -133,6 +136,15 @@ def _tests_elsewhere(arguments: Sequence[str], root: Path) -> list[Path]:
     folders = [path.parent if path.suffix == ".py" else path for path in paths if path.exists()]
     with_code = [folder.resolve() for folder in folders if any(folder.glob("*.py"))]
     return [folder for folder in with_code if not root.is_relative_to(folder)]
+
+
+def _write_pytests_junit(path: Path, rows: Sequence[Result], warn: Say) -> None:
+    """Only a running pytest tells of this file, so it is too late to refuse the command."""
+    try:
+        for output in check_outputs([named_output("--junit-xml", path, JUNIT_XML)], ()):
+            output.write([junit.junit_xml(rows)])
+    except UsageError as error:
+        warn(str(error))
 
 
 def _shard_of(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -185,6 +186,12 @@ class BetweenLocks(Between):
             new = mixed(new, old, [name for name in ties if ties[name] & others])
         replacements = [Release(package_name(name), version) for name, version in sorted(releases.items())]
         solved = self.all_versions(self._made_of(new, str(self.new), replacements))
+        # What a held release needs back, it takes as the user had it, if that fits.
+        as_before = solved | {name: old[name] for name in solved if name in old and name not in new}
+        with contextlib.suppress(MlcompatError):
+            earlier = self._made_of(as_before, "the proposal")
+            if self.all_versions(earlier) == as_before and not self._environments.plan(earlier).lock.forced:
+                solved = as_before
         proposal = self._made_of(solved, "the proposal")
         return self._targets.setdefault(frozenset(self.versions(proposal).items()), proposal)
 
@@ -214,7 +221,9 @@ class BetweenLocks(Between):
 
     def own_requirements(self) -> list[Requirement]:
         """A `requirements.txt` may be the new lock too. Its pins are then what a proposal is to replace."""
-        is_the_lock = Path(self.new.label).resolve() in self._additions.files
+        is_the_lock = (
+            self._environments.layers.copy_of(Path(self.new.label).resolve()) in self._additions.files
+        )
         pins = {(entry.name, f"=={entry.version}") for entry in self.new.file.entries if is_the_lock}
         declared = super().own_requirements()
         return [each for each in declared if (canonicalize_name(each.name), str(each.specifier)) not in pins]

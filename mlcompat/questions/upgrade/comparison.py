@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from mlcompat.engine.evidence import why_not_run_again
+from mlcompat.engine.evidence import renamed_tests, why_not_run_again
 from mlcompat.engine.sameness import same
 from mlcompat.engine.subject import Subject
 from mlcompat.model.outcome import Kind, Outcome
@@ -31,7 +31,8 @@ class BeforeAndAfter:
     unjudged: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
 
     def add(self, subject: Subject, old: Run, new: Run) -> None:
-        names = dict.fromkeys([*old.outcomes, *new.outcomes])
+        renamed = renamed_tests(old, new)
+        names = dict.fromkeys(name for name in (*old.outcomes, *new.outcomes) if name not in renamed)
         tests = {*old.tests, *new.tests}
         inside = defaultdict(list, {WHOLE_RUN: list(tests)})
         for test in tests if names.keys() - tests else ():

@@ -117,6 +117,22 @@ def _other_prereleases(pin: Pin, index: Index) -> list[str]:
     return [f"{pin.name}!={v}" for v in versions if v.is_prerelease and v > Version(pin.version)]
 
 
+def releases_on_one_python(old: Target, new: Target, environments: Environments) -> tuple[Target, Target]:
+    """A release gets a Python by its date, which is no choice of the user's. So it takes the other end's."""
+    ends = [old, new]
+    if not all(end.managed for end in ends):
+        return old, new
+    pythons = [environments.plan(end).lock.python for end in ends]
+    for moving, staying in ((1, 0), (0, 1)) if pythons[0] != pythons[1] else ():
+        if ends[moving].is_published:
+            with contextlib.suppress(MlcompatError):
+                moved = replace(ends[moving], python=f"=={pythons[staying]}.*")
+                environments.plan(moved)
+                ends[moving] = moved
+                break
+    return ends[0], ends[1]
+
+
 def on_the_old_python(old: Locked, new: Locked, environments: Environments) -> Locked:
     """The new lock on the old one's Python, where nothing would make its user change that."""
     python, file = environments.plan(old).lock.python, new.file

@@ -56,7 +56,7 @@ class Judging:
         answer, between = self._answer, self._between
         old, new = between.all_versions(between.old), between.all_versions(between.new)
         answer.changed = [Change(name, old.get(name), new.get(name)) for name in changed_between(old, new)]
-        if self._suite or self._models or self._statements.names:
+        if self._suite or self._models or self._statements.code:
             self._runner.environments.announce([between.old, between.new])
             self._runner.prefetch(between.old, between.new, at_once=True)
         comparison = self._compare(self._new)
@@ -88,7 +88,7 @@ class Judging:
             if before.refused and after.refused:
                 raise UsageError(f"pytest does not run these tests. {after.outcome_of().detail}")
             comparison.add(self._suite, before, after)
-        if self._statements.names:
+        if self._statements.code:
             before, after = (self._probes.runs(self._statements, side)[0] for side in sides)
             comparison.add_imports(self._statements, before, after)
         return comparison

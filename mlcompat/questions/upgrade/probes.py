@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from mlcompat.engine.blame import PackageSet
 from mlcompat.engine.causes import GOOD, Inconsistent, Symptom, Versions
+from mlcompat.engine.evidence import name_in
 from mlcompat.engine.own_imports import ImportStatements
 from mlcompat.engine.sameness import Sameness, family
 from mlcompat.engine.subject import Subject
@@ -23,7 +25,12 @@ def outcome_in(run: Run, name: str) -> Outcome:
     """A run that nothing went wrong with has passed, and so has a file whose tests were collected."""
     if name not in run.outcomes and (name == WHOLE_RUN or name in run.holders):
         return Outcome(Kind.PASS)
-    return run.outcome_of(name)
+    outcome = run.outcome_of(name)
+    if run.refused:
+        # Other packages make it accept the same settings, as where they name a warning that is gone.
+        errors = re.findall(r"^.*(?:[Ee]rror|ERROR): (.*)", outcome.detail, re.M)
+        return Outcome(Kind.ERROR, ": ".join(["pytest refuses to start", *errors[-1:]]), outcome.detail)
+    return outcome
 
 
 @dataclass(frozen=True)
@@ -115,7 +122,7 @@ class Following:
         return steady(subject, target, times, self._read, sameness, holding=[self.failure.name], only=only)
 
     def _read(self, run: Run) -> Outcome:
-        outcome = outcome_in(run, self.failure.name)
+        outcome = outcome_in(run, name_in(run, self.failure.name))
         if outcome.counts_as_failure or outcome.kind == Kind.UNAVAILABLE:
             return outcome
         if outcome.kind == Kind.PASS:

@@ -30,7 +30,13 @@ from mlcompat.questions.upgrade.answer import UpgradeAnswer
 from mlcompat.questions.upgrade.between import Between
 from mlcompat.questions.upgrade.between_code import BetweenCode
 from mlcompat.questions.upgrade.between_locks import BetweenLocks
-from mlcompat.questions.upgrade.ends import LATEST, as_lock, latest_of, on_the_old_python
+from mlcompat.questions.upgrade.ends import (
+    LATEST,
+    as_lock,
+    latest_of,
+    on_the_old_python,
+    releases_on_one_python,
+)
 from mlcompat.questions.upgrade.judging import Judging
 from mlcompat.questions.upgrade.models import ModelCheck
 from mlcompat.questions.upgrade.refusal import is_a_conflict
@@ -155,14 +161,16 @@ def _between(
     is_exact = new is not None and _is_exact(old) and _is_exact(new)
     if new and is_exact:
         note_known(unreleased.changes(cases, old, new))
-    start = as_lock(resolved(old), environments)
+    old = resolved(old)
+    start = as_lock(old, environments)
     try:
-        end = as_lock(resolved(new or latest_of(start, environments)), environments)
+        old, new = releases_on_one_python(old, resolved(new or latest_of(start, environments)), environments)
     except Unsolvable as error:
         if new and is_a_conflict(start, new, environments):
             raise _Conflict(str(error)) from error
         raise
-    end = on_the_old_python(start, end, environments)
+    start = as_lock(old, environments)
+    end = on_the_old_python(start, as_lock(new, environments), environments)
     if not is_exact:
         note_known(known.changes(cases, start.releases, end.releases))
     return BetweenLocks(start, end, environments, additions_for)

@@ -114,6 +114,20 @@ def test_a_package_that_the_code_imports_must_be_loaded_by_a_passing_test(projec
     assert ["app.py:1 imports it" in doubt for doubt in answer["doubts"]] == [True] * (expected == "unknown")
 
 
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        ("[sys.executable, str(uuid.uuid4()), str(datetime.datetime.now()), repr(object())]", "safe"),
+        ("[f'opset {ev_lib.VERSION[0]}']", "unknown"),
+    ],
+    ids=["random", "other"],
+)
+def test_a_random_parameter_does_not_make_another_test(project, values, expected):
+    head = "import datetime, sys, uuid, pytest, ev_lib\n"
+    project.write("test_it.py", f"{head}@pytest.mark.parametrize('x', {values})\ndef test_it(x): pass")
+    assert verdict(project) == expected
+
+
 def test_a_named_package_must_be_loaded(project):
     project.write("test_it.py", PASSES)
     done = project.cli("upgrade", "--from=ev-lib==1.0", "--to=ev-lib==4.0")
@@ -148,6 +162,24 @@ def test_a_package_that_the_code_imports_cannot_be_removed(project):
     assert blamed(answer) == [({"ev-lint": None}, ["import ev_lint  # app.py:1"])]
 
 
+def test_a_guard_whose_fallback_is_gone_too_breaks(project):
+    project.write(
+        "app.py", "try:\n from ev_lib import dropped\nexcept ImportError:\n from ev_lib import other"
+    )
+    name = "from ev_lib import dropped or from ev_lib import other  # app.py:1"
+    assert blamed(upgrade(project, "ev-lib==2.0", "ev-lib==3.0")) == [({"ev-lib": "3.0"}, [name])]
+
+
+def test_settings_that_pytest_refuses_only_afterwards_are_a_break(project, index):
+    for version, code in (("1.0", "class OldWarning(Warning): pass"), ("2.0", "")):
+        index.publish("ev-warn", version, code)
+    project.write("pytest.ini", "[pytest]\nfilterwarnings = ignore::ev_warn.OldWarning")
+    project.write("test_it.py", PASSES)
+    (culprit,) = upgrade(project, "ev-warn==1.0", "ev-warn==2.0")["culprits"]
+    assert culprit["releases"] == {"ev-warn": "2.0"}
+    assert "has no attribute 'OldWarning'" in culprit["signatures"]["test_it.py::test_it"]
+
+
 def test_a_guarded_import_does_not_count(project):
     project.write(
         "app.py", "try:\n from ev_lib import dropped\nexcept ImportError:\n from ev_lib import kept"
@@ -162,6 +194,22 @@ def test_a_requirements_file_that_is_the_lock_is_no_bound_on_the_proposal(projec
     project.write("test_it.py", "def test_it(): from ev_lib import dropped")
     done = project.cli("upgrade", "--from=old.txt", "--to=requirements.txt", "--json")
     assert json.loads(done.stdout)["proposal"] == {"ev-lib": "2.0"}
+
+
+def test_what_a_held_release_needs_back_keeps_its_old_pin(project, index):
+    index.publish("ev-slim", "1.0", requires=["ev-lint"])
+    index.publish("ev-slim", "2.0")
+    project.write("test_it.py", "import ev_slim\ndef test_it(): assert ev_slim.VERSION < (2, 0)")
+    answer = upgrade(project, "ev-slim==1.0 ev-lint==2.0", "ev-slim==2.0")
+    assert answer["proposal"] == {"ev-slim": "1.0", "ev-lint": "2.0"}
+
+
+def test_a_random_id_does_not_make_a_failure_flaky(project):
+    mark = "import uuid, pytest\n@pytest.mark.parametrize('x', [str(uuid.uuid4())])"
+    project.write("test_it.py", f"{mark}\ndef test_it(x): from ev_lib import dropped")
+    assert [releases for releases, _ in blamed(upgrade(project, "ev-lib==2.0", "ev-lib==3.0"))] == [
+        {"ev-lib": "3.0"}
+    ]
 
 
 def test_a_safe_lock_past_the_projects_cap_is_no_proposal(project):
@@ -234,6 +282,13 @@ class TestPython:
         ]
         answer = self.upgrade(project, "pyproject.toml", texts, pins=("1.0", "1.0"))
         assert blamed(answer) == [({"Python": "3.12"}, ["import imp  # app.py:1"])]
+
+    def test_two_releases_share_one_whatever_their_dates(self, project, index):
+        index.publish("ev-aged", "1.0", day="2022-01-01")
+        index.publish("ev-aged", "2.0", day="2025-01-01")
+        project.write("test_it.py", "def test_it(): import ev_aged")
+        done = project.cli("upgrade", "--from=ev-aged==1.0", "--to=ev-aged==2.0", "--json")
+        assert "Python" not in [change["package"] for change in json.loads(done.stdout)["changed"]]
 
     def test_a_package_is_told_from_it(self, project):
         project.write("test_it.py", "import ev_lib\ndef test_it(): ev_lib.dropped()")
