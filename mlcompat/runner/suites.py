@@ -123,6 +123,9 @@ class _Pytest:
         }
         variables = {name: os.environ.get(name) for name in _USERS_OWN} | watch.variables
         variables |= self.runner.users_gpus()
+        if call.session == "imports":
+            # The injected pytest brings packages, such as `packaging`, that the target may lack.
+            variables["MLCOMPAT_LENT"] = None
         request = {"call": wire.dumps(payload), "fresh": True}
         ended = self.runner.run(worker, request, folder=call.folder, variables=variables, listen=self._listen)
         if self._is_poisoned and self.remaining():

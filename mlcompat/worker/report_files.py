@@ -47,10 +47,10 @@ class _ReportFiles:
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_cmdline_main(self, config: Any) -> Wrapper:
-        words = list(map(str, self._arguments))
+        words, paths = list(map(str, self._arguments)), getattr(config.option, "file_or_dir", None) or ()
         for word, following in zip(words, [*words[1:], "-"]):
             flag, equals, value = word.partition("=")
-            takes_following = not following.startswith("-") and following not in config.option.file_or_dir
+            takes_following = not following.startswith("-") and following not in paths
             if flag.startswith("--") and (equals or takes_following):
                 self._name(flag, value if equals else following)
         # A setting may give these too, and `--debug` has a default.

@@ -99,7 +99,7 @@ class _Suite(Reports):
         junit, options.xmlpath = getattr(options, "xmlpath", None), None
         if junit:
             calls.send({"junit": os.path.abspath(os.path.expanduser(os.path.expandvars(junit)))})
-        calls.send({"root": str(config.rootpath), "paths": list(options.file_or_dir or ())})
+        calls.send({"root": str(config.rootpath), "paths": list(getattr(options, "file_or_dir", None) or ())})
         self.only_lists = only_lists(options)
         yield
 

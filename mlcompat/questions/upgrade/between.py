@@ -21,6 +21,8 @@ class Between(ABC):
     new: Target
     #: Why no lock can be proposed. Empty where one can.
     why_no_proposal = ""
+    #: What the old lock installs by itself and the new one does not. Something else may bring them back.
+    dropped: Collection[str] = ()
 
     @abstractmethod
     def versions(self, target: Target) -> dict[str, str]:

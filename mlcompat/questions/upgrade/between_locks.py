@@ -52,6 +52,8 @@ class BetweenLocks(Between):
         self._targets: dict[frozenset[tuple[str, str]], Locked] = {}
         self._sides: dict[Target, PackageSet] = {}
         self._files = old.file, new.file
+        if new.file.stated:
+            self.dropped = environments.versions(old).keys() - environments.versions(new).keys()
         self.old, self.new = self._equipped(old), self._equipped(new)
         #: Python then takes part in the mixtures as a package does.
         self._python_moves = self.python_of(self.old) != self.python_of(self.new)

@@ -12,7 +12,7 @@ from mlcompat.engine.evidence import untested_packages, untested_sentence
 from mlcompat.engine.own_imports import ImportStatements
 from mlcompat.engine.subject import Suite
 from mlcompat.envs.installed import modules_in
-from mlcompat.envs.projects.own_imports import own_imports
+from mlcompat.envs.projects.own_imports import Role, own_imports
 from mlcompat.model.recipes import known_packages, package_name
 from mlcompat.model.run import Run
 from mlcompat.questions.upgrade.answer import Change, UpgradeAnswer
@@ -102,6 +102,7 @@ class Judging:
             answer.doubts.append(_NOTHING_DIFFERS)
             return
         before, after = self._loaded_on_both_sides()
+        self._note_what_only_the_tests_bring(after)
         if self._suite and has_arguments and not after.tests:
             answer.doubts.append("pytest's arguments select no test. Check them.")
         installed = {name: package_name(name) for name in self._moved if name in self._new and name != PYTHON}
@@ -112,6 +113,16 @@ class Judging:
         if after.imported.isdisjoint(frameworks):
             untested = dict.fromkeys(frameworks, "it is a framework that changes") | untested
         answer.doubts += [untested_sentence(*pair) for pair in untested.items()]
+
+    def _note_what_only_the_tests_bring(self, run: Run) -> None:
+        plain = [use for use in self._imports if use.role == Role.CODE and not use.is_guarded]
+        for name in sorted(self._between.dropped):
+            modules = run.modules.get(package_name(name), ())
+            if use := next((use for use in plain if use.is_from(modules)), None):
+                self._answer.doubts.append(
+                    f"{self._answer.new} no longer has {name}, which {use.file}:{use.line} imports. The runs "
+                    "had it only because a package outside that lock needs it. Put it back into the lock."
+                )
 
     def _loaded_on_both_sides(self) -> tuple[Run, Run]:
         """The tests' runs, with the packages that ran a model among what the new side loaded."""

@@ -180,6 +180,22 @@ def test_settings_that_pytest_refuses_only_afterwards_are_a_break(project, index
     assert "has no attribute 'OldWarning'" in culprit["signatures"]["test_it.py::test_it"]
 
 
+def test_the_injected_pytest_does_not_stand_in_for_a_removed_package(project):
+    project.write("app.py", "import packaging")
+    project.write("test_it.py", "def test_it(): import app")
+    answer = upgrade(project, "ev-lib==1.0 packaging", "ev-lib==1.0")
+    assert blamed(answer) == [({"packaging": None}, ["import packaging  # app.py:1"])]
+
+
+def test_nor_does_a_dependency_of_the_tests(project):
+    project.write("app.py", "import ev_lib")
+    project.write("requirements.txt", "")
+    project.write("requirements-test.txt", "ev-user")
+    project.write("test_it.py", "def test_it(): import app")
+    answer = upgrade(project, "ev-lint==1.0 ev-lib==1.0", "ev-lint==1.0")
+    assert answer["verdict"] == "unknown" and "no longer has ev-lib" in answer["doubts"][0]
+
+
 def test_a_guarded_import_does_not_count(project):
     project.write(
         "app.py", "try:\n from ev_lib import dropped\nexcept ImportError:\n from ev_lib import kept"
