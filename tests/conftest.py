@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import pytest
+import warm_commands
 from hypothesis import settings
 from tiny_index import TinyIndex
 
@@ -46,6 +47,11 @@ def shared_cache(tmp_path_factory):
     return tmp_path_factory.mktemp("cache 缓存")
 
 
+@pytest.fixture(scope="session")
+def _warm_commands():
+    warm_commands.start()
+
+
 @dataclass
 class Project:
     root: Path
@@ -73,9 +79,14 @@ class Project:
 
     def cli(self, *arguments, module="mlcompat", stdin=""):
         """A CompletedProcess, with `output` for both streams."""
-        process = self.start(*arguments, module=module)
-        stdout, stderr = process.communicate(stdin, timeout=600)
-        done = subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
+        words = list(map(str, arguments))
+        if warm_commands.is_like_a_new_process():
+            status, stdout, stderr = warm_commands.run(module, words, self.root, stdin, timeout=600)
+        else:
+            process = self.start(*words, module=module)
+            stdout, stderr = process.communicate(stdin, timeout=600)
+            status = process.returncode
+        done = subprocess.CompletedProcess(words, status, stdout, stderr)
         done.output = stdout + stderr
         assert "INTERNALERROR" not in done.output, done.output
         assert not re.search(r'mlcompat/cli/__init__.py", line', done.output), done.output
@@ -94,7 +105,7 @@ class Project:
 
 
 @pytest.fixture
-def project(tmp_path, monkeypatch, index, shared_cache):
+def project(tmp_path, monkeypatch, index, shared_cache, _warm_commands):
     for name in list(os.environ):
         if name.startswith(("PIP_", "UV_", "MLCOMPAT_", "PYTEST_")) or name.lower().endswith("_proxy"):
             monkeypatch.delenv(name)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -136,6 +136,17 @@ def all_cases(settings: Settings, *, warn: Say | None = None) -> list[Case]:
             warn(f"warning: the case {case.name} is unfinished. Fill in the tests in {path}.")
         cases.append(case)
     return cases
+
+
+def cases_about(packages: Collection[str], settings: Settings) -> list[Case]:
+    """The user's own cases, and the built-in ones whose record names one of the packages. It is quicker."""
+
+    def may_apply(path: Path) -> bool:
+        text = read_text(path.with_suffix(".toml")).lower().replace("_", "-")
+        return any(f'package = "{name}"' in text or f"{name}==" in text for name in packages)
+
+    paths = [path for path in case_paths(settings) if not path.is_relative_to(SUITES) or may_apply(path)]
+    return [load_case(path, settings) for path in paths]
 
 
 def find_cases(word: str, settings: Settings, *, reset: bool = False) -> list[Case]:

@@ -15,7 +15,7 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from mlcompat.envs import pythons, standins
-from mlcompat.envs.cache import BUILT, Cache, disk_usage
+from mlcompat.envs.cache import BUILT, Cache, Folder, disk_usage
 from mlcompat.envs.environment import BOOT, STANDINS, Environment
 from mlcompat.envs.installer import Installer
 from mlcompat.envs.locks import LARGE_WHEEL, Lock, Pin
@@ -28,6 +28,7 @@ from mlcompat.model import recipes
 from mlcompat.support.errors import BuildError
 from mlcompat.support.files import digest, write_atomically
 from mlcompat.support.progress import Say, download_bar, size_text
+from mlcompat.support.run_folder import remove_tree
 from mlcompat.support.wording import counted
 
 #: Bytes on disk for each byte downloaded: 2.1 to 4 for the frameworks.
@@ -115,7 +116,7 @@ class Builder:
             self._reserve(plan, root, label)
             processes = Processes(self.processes)
             installer = Installer(processes, sources, self.cache.hashes, python, plan.wheel_urls, held)
-            installer.create(root, root / "download")
+            installer.create(root, self.cache.path(Folder.PYTHONS))
             with self._precompiling(plan, root):
                 self._install(plan, root, installer)
                 shims = plan.request.shims
@@ -202,7 +203,7 @@ class Builder:
             self.say, counted(len(pins), "package"), size * _UNPACKED, partial(disk_usage, folder)
         ) as tick:
             replace(installer, tick=tick).install(pins, root, folder)
-        shutil.rmtree(folder)
+        remove_tree(folder)
 
     def _fetch(self, name: str, pin: Pin, installer: Installer) -> None:
         wheel = SharedWheel(self.cache, name)

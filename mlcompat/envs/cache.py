@@ -55,6 +55,7 @@ class Folder(Enum):
     LOCKS = "locks", _DIGEST
     NAMED_WHEELS = "named-wheels", _DIGEST
     PYTEST = "pytest", r"python3\.\d+(\.lock)?"
+    PYTHONS = "pythons", _UV_ENTRY
     RELEASES = "releases", rf".+-{_DIGEST}\.(txt|json)"
     RUNS = "runs", "[0-9a-f]{32}"
     VERDICTS = "verdicts", rf"{_DIGEST}\.json"

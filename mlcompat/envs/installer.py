@@ -31,6 +31,7 @@ class Installer:
     tick: Callable[[int], None] | None = None
 
     def create(self, root: Path, cache: Path) -> None:
+        """`cache` gets only what uv finds out about the Python."""
         # Relocatable, so that its scripts work in any environment, and after the cache has moved.
         command = ["venv", "--allow-existing", "--relocatable", f"--python={self.python}", str(root)]
         self.processes.uv(*command, cache=cache, hold=self.held)

@@ -32,7 +32,7 @@ def _version_of(python: Path) -> str:
     """Such as 3.11.7. Empty unless it is a CPython that works."""
     code = "import ctypes, sys; print(sys.implementation.name, '%d.%d.%d' % sys.version_info[:3])"
     try:
-        done = subprocess.run([python, "-I", "-c", code], capture_output=True, text=True, timeout=30)
+        done = subprocess.run([python, "-I", "-S", "-c", code], capture_output=True, text=True, timeout=30)
     except (OSError, subprocess.TimeoutExpired):
         return ""
     name, _, version = done.stdout.strip().partition(" ")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import shutil
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime, timezone
@@ -37,6 +38,7 @@ class Resolver:
         self._index, self._processes, self._say = index, processes, say
         self._store = LockStore(settings.cache / "locks")
         self._hashes = FileHashes(settings.cache / "hashes")
+        self._pythons = settings.cache / "pythons"
         self._paddle_index = settings.paddle_index
         self._committed: dict[Request, Lock | None] = {}
         self._indexes: dict[tuple[object, ...], Index] = {}
@@ -119,6 +121,10 @@ class Resolver:
         offline = index.sources.offline
         python = pythons.obtain(version, offline=offline, processes=self._processes, say=self._say)
         with temporary_folder() as place:
+            # uv starts with an empty cache, and would take longer to examine the Python than to resolve.
+            for facts in self._pythons.glob("interpreter-v*"):
+                with contextlib.suppress(OSError):
+                    shutil.copytree(facts, place / "cache" / facts.name)
             index = index.using(index.sources.on(version))
             try:
                 yield Solver(index, self._processes, self._hashes, python, place, request.held, request.own)

@@ -8,7 +8,7 @@ import re
 import shutil
 from pathlib import Path
 
-from mlcompat.envs.cache import SIZE, Cache, disk_usage
+from mlcompat.envs.cache import SIZE, Cache, Folder, disk_usage
 from mlcompat.envs.installer import Installer
 from mlcompat.envs.locks import Pin
 from mlcompat.envs.manifest import files_in, find_damage, write_manifest
@@ -41,7 +41,7 @@ class SharedWheel:
         (self._folder / SIZE).unlink(missing_ok=True)
         shutil.rmtree(self._folder, ignore_errors=True)
         try:
-            installer.create(self.files, self.download)
+            installer.create(self.files, self._cache.path(Folder.PYTHONS))
             scaffolding = files_in(self.files)
             installer.install([pin], self.files, self.download)
         finally:

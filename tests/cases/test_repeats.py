@@ -34,7 +34,7 @@ def test_runs_that_disagree_are_neither_green_nor_a_regression(project, log, che
 
 
 def test_a_pass_by_chance_is_no_fix(project, log):
-    write_case(project, log, "count() == 2")
+    write_case(project, log, f"count() == {RUNS + 1}")
     project.cli("record", "dice", "--target=tiny==1.0")
     done = project.cli("run", "mlcompat_cases", "--target=tiny==1.0")
     assert (done.returncode, "It is flaky" in done.stdout, "Fixed" in done.output) == (1, True, False)

@@ -205,7 +205,7 @@ class TestPrivatePackages:
 
     def test_a_proposal_that_a_lock_includes_is_an_input(self, project):
         project.write("old.txt", "dep==1.0")
-        api.upgrade("old.txt", "old.txt", write="held.txt")
+        api.upgrade("old.txt", "latest", write="held.txt")
         project.write("old.txt", "dep\n-c held.txt")
         with pytest.raises(api.UsageError, match="also an input"):
             api.upgrade("old.txt", "latest", write="held.txt")

@@ -284,8 +284,9 @@ def test_a_pipe_stays_a_pipe(project, name):
 
 
 def test_a_file_that_comes_during_the_run_is_kept(project):
+    out = project.root / "out"
     project.write(
-        "test_a.py", "def test_it():\n    with open('out', 'w') as file:\n        file.write('mine')"
+        "test_a.py", f"import pathlib\ndef test_it(): pathlib.Path({str(out)!r}).write_text('mine')"
     )
     assert "--junit-xml does not replace" in project.cli("test", TARGET, "--junit-xml=out").stderr
     assert Path("out").read_text() == "mine"

@@ -167,7 +167,7 @@ def test_real_releases_agree_with_plain_pytest(tmp_path, monkeypatch, version, p
     for name in [name for name in os.environ if name.startswith("PYTEST_")]:
         monkeypatch.delenv(name)
     (tmp_path / "pytest.ini").write_text("[pytest]\n")
-    (tmp_path / "test_a.py").write_text(UNSTEADY)
+    (tmp_path / "test_a.py").write_text(UNSTEADY.replace(", tiny", ""))
     python = mlcompat(tmp_path, "env", "build", f"pytest=={version}", f"--with={plugin}").stdout.strip()
     plain = subprocess.run([python, "-m", "pytest", "--junit-xml=plain.xml", *flags], cwd=tmp_path)
     cases = ElementTree.parse(tmp_path / "plain.xml").iter("testcase")

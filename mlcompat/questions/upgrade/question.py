@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 from mlcompat.cases import known, unreleased
-from mlcompat.cases.catalogue import all_cases
+from mlcompat.cases.catalogue import Case, cases_about
 from mlcompat.engine.subject import Suite
 from mlcompat.engine.workplace import Workplace
 from mlcompat.envs.projects import layout
@@ -136,12 +136,16 @@ def _between(
     cuda: bool,
 ) -> Between:
     """Read the two ends. The catalogue's part goes into the answer, and is shown, as early as it can be."""
-    environments, cases = runner.environments, all_cases(runner.settings)
+    environments = runner.environments
     old, new = parse_target(answer.old), None if answer.new == LATEST else parse_target(answer.new)
     answer.named = sorted({name for end in (old, new) if end for name in end.named_packages})
 
     def resolved(target: Target) -> Target:
         return environments.resolve(target.needing((), cuda=cuda))
+
+    def cases(*ends: Target) -> list[Case]:
+        names = {release.package for end in ends for release in end.releases}
+        return cases_about({*names, *map(known.measured_name, names)}, runner.settings)
 
     def note_known(entries: list[known.Entry]) -> None:
         answer.known = entries
@@ -155,12 +159,12 @@ def _between(
             )
         old, new = resolved(old), resolved(new)
         answer.named = sorted({*old.named_packages, *new.named_packages})
-        note_known(unreleased.changes(cases, old, new))
+        note_known(unreleased.changes(cases(old, new), old, new))
         additions = additions_for([*old.decided_packages, *new.decided_packages])
         return BetweenCode(additions.to(old), additions.to(new), environments)
     is_exact = new is not None and _is_exact(old) and _is_exact(new)
     if new and is_exact:
-        note_known(unreleased.changes(cases, old, new))
+        note_known(unreleased.changes(cases(old, new), old, new))
     old = resolved(old)
     start = as_lock(old, environments)
     try:
@@ -172,7 +176,7 @@ def _between(
     start = as_lock(old, environments)
     end = on_the_old_python(start, as_lock(new, environments), environments)
     if not is_exact:
-        note_known(known.changes(cases, start.releases, end.releases))
+        note_known(known.changes(cases(start, end), start.releases, end.releases))
     return BetweenLocks(start, end, environments, additions_for)
 
 

@@ -139,7 +139,7 @@ def test_a_loader_does_not_wait_for_a_hub_that_is_down(hub, files):
     Path("own.py").write_text(
         "import os\n"
         "def load(path):\n"
-        "    with open('seen', 'w') as file:\n"
+        f"    with open({os.path.abspath('seen')!r}, 'w') as file:\n"
         "        file.write(os.environ.get('HF_HUB_OFFLINE', '0'))\n"
         "    return lambda x: x\n"
     )
