@@ -16,7 +16,7 @@ from mlcompat.cases.record import CellResult, Record, rule_of
 from mlcompat.cases.record_reader import parse_record
 from mlcompat.cases.record_writer import with_commit, with_measurements
 from mlcompat.envs.filelocks import FileLock
-from mlcompat.model.labels import release_order, releases_behind, same_code, versions_in
+from mlcompat.model.labels import release_order, releases_behind, same_code, split_python, versions_in
 from mlcompat.model.outcome import MEASURABLE
 from mlcompat.model.results import CaseCommit, Result
 from mlcompat.support.errors import UsageError
@@ -144,7 +144,7 @@ def _environments(record: Record, stored: dict[str, Facts], results: list[Result
     by_label = {stored[key]["target"]: stored[key] for key in record.environments if key in stored}
     for result in results:
         facts = {name: str(value) for name, value in result.environment.items() if value}
-        parts = [result.release or result.target, facts.pop("with", "")]
+        parts = [split_python(result.release or result.target)[0], facts.pop("with", "")]
         if result.device == "cuda":
             parts.append("cuda")
         label = " + ".join(filter(None, parts))
@@ -156,7 +156,7 @@ def _environments(record: Record, stored: dict[str, Facts], results: list[Result
 
 
 def _measurement(result: Result) -> CellResult:
-    test, release = result.test.partition("::")[2], result.release or result.target
+    test, release = result.test.partition("::")[2], split_python(result.release or result.target)[0]
     if not all(versions_in(releases_behind(label)) for label in (release, result.writer or release)):
         raise UsageError(f"A result for {test} names no exact release. Give the file as --results wrote it.")
     return CellResult(

@@ -10,7 +10,7 @@ from mlcompat.cases.cells import Cell
 from mlcompat.cases.expectation import PASS, Expectation, claims, expect, expect_like_cpu, reports_on
 from mlcompat.cases.record import COLLECTION, Cause
 from mlcompat.engine.sameness import result_fields
-from mlcompat.model.labels import is_unreleased, versions_in
+from mlcompat.model.labels import is_unreleased, versions_in, with_python
 from mlcompat.model.outcome import MEASURABLE, Kind, Outcome
 from mlcompat.model.results import Result
 from mlcompat.model.targets import Target, tools_of
@@ -53,7 +53,7 @@ def judge(cell: Cell, outcome: Outcome, runner: Runner) -> Result:
         message=verdict.message[:4000],
         case=cell.case.name,
         package=cell.package,
-        release=cell.release,
+        release=with_python(cell.release, cell.target.named_python),
         params={name: str(value) for name, value in cell.params.items()},
         title=cause.title,
         workaround=cause.workaround,

@@ -54,6 +54,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--repeat", metavar="N", type=positive, default=1, help="run each probe N times, to expose flakiness")
     add("--compare-output", action="store_true", help="judge by what it prints on stdout")
     add("--pre", action="store_true", help="include pre-releases")
+    add("--python", metavar="X.Y", help="run every release on this Python")
     add("--fresh", action="store_true", help="do not resume an interrupted search")
     add("--timeout", metavar="SECONDS", type=float, help="for each run (default: 120)")
     add("--writer", metavar="T", help="for a case about files that cross releases: the writer")

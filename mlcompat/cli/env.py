@@ -6,7 +6,7 @@ import argparse
 
 from mlcompat.cli.showing import flags_of, show
 from mlcompat.support.errors import Status
-from mlcompat.support.flags import add_install_flags, add_with_flag
+from mlcompat.support.flags import add_dependency_flags, add_install_flags, add_with_flag
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,6 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     for job in (build, run):
         add_with_flag(job.add_argument)
         job.add_argument("--project", metavar="DIR", help="add this project and what its tests need")
+        add_dependency_flags(job.add_argument)
         job.add_argument("--python", metavar="RANGE", type=_python_range, default="", help="such as '>=3.10'")
         job.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
         add_install_flags(job.add_argument)

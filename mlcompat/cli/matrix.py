@@ -6,7 +6,7 @@ import argparse
 import json
 
 from mlcompat.cli.showing import flags_of, show
-from mlcompat.support.flags import PROFILES, add_install_flags, positive
+from mlcompat.support.flags import PROFILES, add_install_flags, add_python_flag, positive
 from mlcompat.support.progress import say
 
 
@@ -20,6 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         help="these releases instead; may be repeated",
     )
+    add_python_flag(add)
     add("--test", action="store_true", help="jobs for `mlcompat test`, which runs your project's own tests")
     add("--latest", action="store_true", help="the newest release of each of its packages; asks the index")
     add("--device", choices=("cpu", "cuda"), help="only this device's tests")

@@ -12,6 +12,7 @@ from mlcompat.support.flags import (
     add_device_flag,
     add_install_flags,
     add_project_flags,
+    add_python_flag,
     add_with_flag,
     positive,
 )
@@ -26,8 +27,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         dest="targets",
         metavar="T",
         action="append",
-        help="such as torch==2.6.0; give one for each release",
+        help="such as torch==2.6.0, or a range such as 'onnx>=1.16'; may be repeated",
     )
+    add_python_flag(add)
     add_with_flag(add)
     add_project_flags(add)
     add("--allow-skips", action="store_true", help="accept that a test runs only on older targets")

@@ -19,6 +19,9 @@ class Verdict(StrEnum):
     #: Of `upgrade`.
     SAFE = "safe"
     BREAKS = "breaks"
+    #: Of `bounds`.
+    TRUE = "true"
+    FALSE = "false"
     #: Of `check`.
     SAME = "same"
     DIFFERS = "differs"
@@ -44,11 +47,12 @@ class Verdict(StrEnum):
 
 
 _STATUSES = {
-    **dict.fromkeys([Verdict.SAFE, Verdict.SAME, Verdict.NO_FAULT], Status.OK),
+    **dict.fromkeys([Verdict.SAFE, Verdict.SAME, Verdict.NO_FAULT, Verdict.TRUE], Status.OK),
     **dict.fromkeys([Verdict.GREEN, Verdict.FOUND, Verdict.DONE], Status.OK),
     **dict.fromkeys(
         [Verdict.BREAKS, Verdict.DIFFERS, Verdict.FAILS, Verdict.RED, Verdict.NOT_FOUND], Status.NO
     ),
+    Verdict.FALSE: Status.NO,
     Verdict.REFUSED: Status.WRONG_USE,
     Verdict.UNKNOWN: Status.UNKNOWN,
     Verdict.NO_TESTS: Status.NO_TESTS,

@@ -16,6 +16,8 @@ from mlcompat.engine.line import Gap, Line
 
 #: The interpreter takes part in a mixture under this name.
 PYTHON = "Python"
+#: How many likely packages are tried by themselves. Each that is innocent costs a run.
+LEADS = 3
 Names = frozenset[str]
 #: For each package that differs, all that must move when it does, itself included.
 Ties = Mapping[str, Names]
@@ -102,7 +104,7 @@ def blame(
     """The packages that fail once all of them have moved, and of which none can be spared.
 
     `fails` runs a mixture, or remembers its run, and gives None where it cannot be judged. It is known
-    that nothing fails where none has moved, and that it fails where all have. The last of `likely` is
+    that nothing fails where none has moved, and that it fails where all have. The last of `likely` are
     tried first. `fails_alike` also accepts the failure in other words.
     """
     groups = _groups_in_order(ties, likely)
@@ -143,7 +145,8 @@ def _first_failing(
         return fails(moved.union(*groups[:count]))
 
     line = Line(len(groups) + 1, {0: False, len(groups): True})
-    for position, group in enumerate(groups):
-        if position and likely and likely[-1] in group:
-            line.seen[position] = probe(position)
+    for name in reversed(likely[-LEADS:]):
+        for position, group in enumerate(groups):
+            if name in group and line.is_open_at(position):
+                line.seen[position] = probe(position)
     return line.walk(probe)[0]

@@ -9,6 +9,7 @@ from typing import Protocol
 from packaging.utils import canonicalize_name
 
 from mlcompat.engine.blame import (
+    LEADS,
     Names,
     PackageSet,
     Suspects,
@@ -44,6 +45,9 @@ class World(Protocol):
     @property
     def suspects(self) -> int:
         """How many tests, or tries with this one, have a chance to be blamed."""
+
+    def leads(self, bad: Versions) -> Sequence[str]:
+        """The packages that the failure on these versions points to, the likeliest last."""
 
     def probe(self, versions: Versions, times: int = 1) -> Symptom | None:
         """The result of that many runs, counting earlier ones. None where it cannot be judged.
@@ -118,7 +122,8 @@ def find_cause(world: World, good: Versions, bad: Versions, narrowed: Sequence[M
         result = world.probe(mixed(good, bad, moved))
         return result is not None and result.family == sought.family
 
-    found = blame(ties, fails, [move.name for move in narrowed[-1:]], fails_alike)
+    likely = [move.name for move in narrowed[-1:]] or [n for n in world.leads(bad) if n in ties][-LEADS:]
+    found = blame(ties, fails, likely, fails_alike)
     failing = mixed(good, bad, with_ties((name for suspects in found for name in suspects.names), ties))
     parts: list[Part] = []
     for suspects in found:

@@ -8,7 +8,7 @@ from collections.abc import Collection, Sequence
 
 from mlcompat.envs.projects.own_imports import Import, Role
 from mlcompat.model.outcome import Kind, Outcome
-from mlcompat.model.run import Run
+from mlcompat.model.run import WHOLE_RUN, Run
 from mlcompat.support.wording import counted
 
 #: A UUID, a time, an address or a digest, a random float, a version, and the name of a temporary file.
@@ -16,6 +16,29 @@ _VARYING = re.compile(
     r"[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}|\d\d:\d\d:[\d.]+|(0x)?[\da-f]{12,}|\d+\.\d{6,}|\d+(\.\d+){2,}"
     r"|(?<=/tmp)\w{8}|(?<=/python)3\.\d+"
 )
+
+
+def outcome_in(run: Run, name: str) -> Outcome:
+    """A run that nothing went wrong with has passed, and so has a file whose tests were collected."""
+    if name not in run.outcomes and (name == WHOLE_RUN or name in run.holders):
+        return Outcome(Kind.PASS)
+    outcome = run.outcome_of(name)
+    if run.refused:
+        # Other packages make it accept the same settings, as where they name a warning that is gone.
+        errors = re.findall(r"^.*(?:[Ee]rror|ERROR): (.*)", outcome.detail, re.M)
+        return Outcome(Kind.ERROR, ": ".join(["pytest refuses to start", *errors[-1:]]), outcome.detail)
+    return outcome
+
+
+def tally(run: Run, only: Sequence[str] | None) -> str:
+    """A few words on a run, or on those of its tests."""
+    outcomes = [outcome_in(run, name) for name in only or run.outcomes]
+    counts = {
+        "passed": sum(outcome.kind == Kind.PASS for outcome in outcomes),
+        "failed": sum(outcome.counts_as_failure for outcome in outcomes),
+        "not judged": sum(outcome.kind == Kind.UNAVAILABLE for outcome in outcomes),
+    }
+    return ", ".join(f"{count} {word}" for word, count in counts.items() if count) or "nothing ran"
 
 
 def why_not_run_again(before: Outcome, after: Outcome) -> str:

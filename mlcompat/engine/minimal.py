@@ -129,6 +129,9 @@ class _InStep:
     def suspects(self) -> int:
         return self.world.suspects
 
+    def leads(self, bad: Versions) -> Sequence[str]:
+        return self.world.leads(bad)
+
     def probe(self, versions: Versions, times: int = 1) -> Symptom | None:
         return self.world.probe(versions, times)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from mlcompat.engine.workplace import Workplace
 from mlcompat.model.outcome import Kind, Outcome
@@ -84,6 +85,13 @@ class Suite(Subject):
         run.outcomes = {place.with_original_paths(name): outcome for name, outcome in in_copy.items()}
         run.tests = list(map(place.with_original_paths, run.tests))
         return run
+
+
+def whole_suite(root: Path, arguments: Sequence[str], runner: Runner) -> Suite:
+    """In a copy of the project, and so that one failure does not keep the other tests from running."""
+    workplace = Workplace([root], runner, words=arguments)
+    folder = workplace.of(root)
+    return Suite(SuiteCall(folder, folder, [*map(workplace.word, arguments), "--maxfail=0"]), workplace)
 
 
 def _as_users(outcome: Outcome, place: Workplace) -> Outcome:

@@ -8,7 +8,7 @@ import shutil
 import subprocess
 import time
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -19,8 +19,9 @@ from mlcompat.envs.cache import BUILT, Cache, Folder, disk_usage
 from mlcompat.envs.environment import BOOT, STANDINS, Environment
 from mlcompat.envs.installer import Installer
 from mlcompat.envs.locks import LARGE_WHEEL, Lock, Pin
-from mlcompat.envs.manifest import write_manifest
+from mlcompat.envs.manifest import Entries, write_manifest
 from mlcompat.envs.request import Request, urls_in
+from mlcompat.envs.reuse import Reused, reusable
 from mlcompat.envs.sources import Sources
 from mlcompat.envs.uv import Processes
 from mlcompat.envs.wheels import SharedWheel
@@ -113,12 +114,16 @@ class Builder:
             python = pythons.obtain(
                 plan.lock.python, offline=sources.offline, processes=self.processes, say=self.say
             )
-            self._reserve(plan, root, label)
             processes = Processes(self.processes)
             installer = Installer(processes, sources, self.cache.hashes, python, plan.wheel_urls, held)
-            installer.create(root, self.cache.path(Folder.PYTHONS))
-            with self._precompiling(plan, root):
-                self._install(plan, root, installer)
+            with contextlib.ExitStack() as precompiling:
+                # What was in this folder is damaged, or was never finished.
+                (root / BUILT).unlink(missing_ok=True)
+                with reusable(plan.own, plan.lock.python, self.cache) as reused:
+                    self._reserve(plan, root, label, reused)
+                    installer.create(root, self.cache.path(Folder.PYTHONS))
+                    precompiling.enter_context(self._precompiling(plan, root))
+                    linked = self._install(plan, root, installer, reused)
                 shims = plan.request.shims
                 standins.build(
                     root / "lib", root / STANDINS, lean=plan.lean, shims=shims, processes=processes
@@ -127,7 +132,7 @@ class Builder:
                     smoke_test = pool.submit(_smoke_test, plan, root, processes, held)
                     meanwhile()
                     smoke_test.result()
-            _mark_as_built(plan, root, label)
+            _mark_as_built(plan, root, label, linked)
         except BaseException as error:
             self.cache.abandon(root)
             if isinstance(error, (OSError, BuildError)):
@@ -141,12 +146,12 @@ class Builder:
                 f"warning: what is in use takes more than the cache's cap of {size_text(self.cache.cap)}"
             )
 
-    def _reserve(self, plan: BuildPlan, root: Path, label: str) -> None:
+    def _reserve(self, plan: BuildPlan, root: Path, label: str, reused: Sequence[Reused]) -> None:
         own = sum(pin.size for pin in plan.own)
         self.cache.claim(
             root, {name: pin.size * _UNPACKED for name, pin in plan.shared.items()}, own * _UNPACKED
         )
-        downloads = plan.downloads(self.cache)
+        downloads = _without(reused, plan.downloads(self.cache))
         total = sum(pin.size for pin in downloads)
         needed = total * _UNPACKED + min(total * 10, _SPARE_DISK)
         # Evict for the disk's sake only where that can be enough.
@@ -186,16 +191,21 @@ class Builder:
             finally:
                 process.kill()
 
-    def _install(self, plan: BuildPlan, root: Path, installer: Installer) -> None:
+    def _install(
+        self, plan: BuildPlan, root: Path, installer: Installer, reused: Sequence[Reused]
+    ) -> Entries:
+        """Gives the files that were taken from other environments."""
         largest_first = sorted(plan.shared.items(), key=lambda item: -item[1].size)
         with _jobs(installer.processes) as pool:
-            jobs = [pool.submit(self._install_own, plan.own, root, installer)]
+            jobs = [pool.submit(self._install_own, _without(reused, plan.own), root, installer)]
             jobs += [pool.submit(self._fetch, name, pin, installer) for name, pin in largest_first]
             for job in as_completed(jobs):
                 job.result()
         for name in plan.shared:
             with self.cache.lock(name).wait(waiting=self.processes.check):
                 SharedWheel(self.cache, name).link_into(root, plan.lock.python)
+        # Last, so that uv never writes into a file that another environment has too.
+        return {name: entry for donor in reused for name, entry in donor.link_into(root).items()}
 
     def _install_own(self, pins: list[Pin], root: Path, installer: Installer) -> None:
         folder, size = root / "download", sum(pin.size for pin in pins)
@@ -213,6 +223,11 @@ class Builder:
             unpacked = partial(disk_usage, wheel.download)
             with download_bar(self.say, str(pin), pin.size * _UNPACKED, unpacked) as tick:
                 wheel.fetch(pin, replace(installer, held=[*installer.held, lock.descriptor], tick=tick))
+
+
+def _without(reused: Sequence[Reused], pins: Sequence[Pin]) -> list[Pin]:
+    taken = {pin for donor in reused for pin in donor.pins}
+    return [pin for pin in pins if pin not in taken]
 
 
 @contextlib.contextmanager
@@ -244,12 +259,14 @@ def _smoke_test(plan: BuildPlan, root: Path, processes: Processes, held: list[in
         raise BuildError(f"it installed, but failed its smoke test:\n{reason}") from error
 
 
-def _mark_as_built(plan: BuildPlan, root: Path, label: str) -> None:
+def _mark_as_built(plan: BuildPlan, root: Path, label: str, linked: Entries) -> None:
     (root / "lock.txt").write_text(str(plan.lock), "utf-8")
     # After the smoke test, because some packages write into their own folder when first imported.
-    write_manifest(root)
+    write_manifest(root, linked)
     facts = {"target": label, "python": plan.lock.python, "lean": plan.lean, "id": uuid.uuid4().hex}
-    write_atomically(root / BUILT, json.dumps({**facts, "size": disk_usage(root, unshared=True)}))
+    # Linked files count in each environment, since the one that they came from may be evicted first.
+    size = disk_usage(root, unshared=True) + sum(shape[0] for shape, *_ in linked.values())
+    write_atomically(root / BUILT, json.dumps({**facts, "size": size}))
 
 
 def _fix_for(message: str, plan: BuildPlan, sources: Sources) -> str:

@@ -20,6 +20,7 @@ from mlcompat.envs.index import Index
 from mlcompat.envs.interpreters import open_interpreter
 from mlcompat.envs.lockfiles.completing import completed
 from mlcompat.envs.locks import PLATFORM
+from mlcompat.envs.ranges import expanded
 from mlcompat.envs.request import request_for
 from mlcompat.envs.store import EnvironmentStore, Meanwhile
 from mlcompat.envs.target_specs import parse_target
@@ -44,8 +45,14 @@ class Environments(EnvironmentStore):
     """Resolves, describes and opens any kind of target."""
 
     def target(self, spec: str, base: Path | None = None) -> Target:
-        """Read a spec and make sure that its releases exist."""
-        return self.resolve(parse_target(spec, base))
+        """Read a spec and make sure that its releases exist. A range must come to one release."""
+        specs = expanded(spec, self.index, self.warn, base)
+        return self.resolve(parse_target(spec if specs[1:] else specs[0], base, self.settings.choice))
+
+    def targets(self, specs: Iterable[str]) -> list[Target]:
+        """As `target`, and a range stands for the newest patch of each minor release in it."""
+        exact = dict.fromkeys(text for spec in specs for text in expanded(spec, self.index, self.warn))
+        return list(dict.fromkeys(map(self.target, exact)))
 
     def resolve(self, target: AnyTarget) -> AnyTarget:
         """The same target with `latest` and a commit's name settled. Raises if it does not exist."""

@@ -12,18 +12,41 @@ import csv
 import hashlib
 import os
 import stat
+from collections.abc import Collection
 from pathlib import Path
+from typing import Any
 
 from mlcompat.envs.sealed import read_sealed, write_sealed
 
 MANIFEST = "mlcompat-manifest.txt"
+#: By relative path: its size and kind, its time, and its hash.
+Entries = dict[str, list[Any]]
 
 
-def write_manifest(root: Path) -> None:
+def read_manifest(root: Path) -> Entries:
+    """Empty where it is missing or damaged."""
+    return read_sealed(root / MANIFEST) or {}
+
+
+def is_as_listed(path: str, entry: list[Any] | None) -> bool:
+    """By its size and its time alone."""
+    try:
+        status = os.lstat(path)
+    except OSError:
+        return False
+    return entry is not None and entry[:2] == [_shape(status), status.st_mtime_ns]
+
+
+def write_manifest(root: Path, known: Entries | None = None) -> None:
+    """`known` are entries from another manifest, for files that were linked from there."""
+    known = known or {}
     # Wheels state their files' hashes, which saves reading gigabytes.
-    stated = _stated_hashes(root)
+    stated = _stated_hashes(root, known)
     entries = {}
     for name, status in files_in(root).items():
+        if (entry := known.get(name)) and entry[1] == status.st_mtime_ns:
+            entries[name] = entry
+            continue
         content = stated.get((name, status.st_size)) or content_hash(root / name)
         entries[name] = [_shape(status), status.st_mtime_ns, content]
     write_sealed(root / MANIFEST, entries)
@@ -40,7 +63,7 @@ def find_damage(root: Path) -> str | None:
         return f"it cannot be read: {error}"
 
 
-def _compare(root: Path, entries: dict[str, list[object]]) -> str | None:
+def _compare(root: Path, entries: Entries) -> str | None:
     found = files_in(root)
     if lost := entries.keys() - found.keys():
         return f"{min(lost)} is missing"
@@ -81,10 +104,12 @@ def files_in(root: Path) -> dict[str, os.stat_result]:
     return found
 
 
-def _stated_hashes(root: Path) -> dict[tuple[str, int], str]:
+def _stated_hashes(root: Path, but_for: Collection[str]) -> dict[tuple[str, int], str]:
     """The hashes in the RECORD of each package, by relative path and size."""
     hashes = {}
     for record in root.glob("lib/python*/site-packages/*.dist-info/RECORD"):
+        if str(record.relative_to(root)) in but_for:
+            continue
         base = record.parent.parent.relative_to(root)
         for row in csv.reader(record.read_text("utf-8", "replace").splitlines()):
             if len(row) == 3 and row[1].startswith("sha256=") and row[2].isdigit():

@@ -16,6 +16,7 @@ from mlcompat.envs.locks import Lock
 from mlcompat.envs.markers import holds, pythons_within
 from mlcompat.model.recipes import package_name, rules_for
 from mlcompat.model.targets import Locked, Target, tools_of
+from mlcompat.support.wording import some_of
 
 
 def departures(target: Target, lock: Lock) -> Iterator[str]:
@@ -23,6 +24,13 @@ def departures(target: Target, lock: Lock) -> Iterator[str]:
         if target.file.is_mixture:
             return
         yield from _departures_from_lock(target, lock)
+    elif target.local.lock and not (lock.day or target.held):
+        pinned = {entry.name: entry.version for entry in target.local.lock.entries_on(lock.python)}
+        others = [p for p in lock.pins if not p.cuda_only and not target.version_of(package_name(p.name))]
+        if moved := [
+            str(p) for p in others if _public(pinned.get(p.name) or p.version) != _public(p.version)
+        ]:
+            yield f"{target} needs other releases than {target.local.lock_name} has: {some_of(moved)}"
     for release in target.releases:
         installed = lock.versions.get(release.package, release.version)
         if "+" in installed and "+" not in release.version:
@@ -68,7 +76,7 @@ def _departures_from_lock(target: Locked, lock: Lock) -> Iterator[str]:
         f"these extras of {label} have no wheel here, and are left out": sorted(pinned.keys() - versions),
     }
     yield from (f"{label}: {note}" for note in target.file.notes)
-    yield from (f"{title}: {', '.join(map(str, items))}" for title, items in lists.items() if items)
+    yield from (f"{title}: {some_of(list(map(str, items)), 12)}" for title, items in lists.items() if items)
     for requirement in map(Requirement, tools_of(target)):
         version = pinned.get(canonicalize_name(requirement.name))
         if version and not requirement.specifier.contains(version, prereleases=True):

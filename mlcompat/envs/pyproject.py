@@ -10,15 +10,14 @@ from typing import Any
 from packaging.markers import Marker
 from packaging.utils import canonicalize_name
 
-from mlcompat.envs import poetry
+from mlcompat.envs import pixi, poetry
 from mlcompat.envs.markers import pythons_where
 from mlcompat.model.package_index import Home, PackageIndex, index_from
+from mlcompat.model.pythons import PREFERRED
+from mlcompat.support.choice import Choice, ListKind
 from mlcompat.support.errors import UsageError
 from mlcompat.support.files import read_toml
 from mlcompat.support.urls import as_url
-
-#: The extras and groups that tests need, which are always installed.
-NEEDED_GROUPS = ("main", "default", "dev", "test", "tests", "testing")
 
 
 @dataclass(frozen=True)
@@ -82,25 +81,27 @@ def uv_sources(project: Path) -> list[UvSource]:
     return [source for sources in by_name.values() for source in sources if source.pythons]
 
 
-def homes_of(project: Path) -> tuple[Home, ...]:
-    """The packages that uv's or Poetry's settings take from one index alone."""
+def homes_of(project: Path, choice: Choice) -> tuple[Home, ...]:
+    """The packages that uv's, Poetry's or pixi's settings take from one index alone."""
     try:
-        return (*_uv_homes(project), *_poetry_homes(project))
+        return (*_uv_homes(project, choice), *_poetry_homes(project), *_pixi_homes(project, choice))
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise UsageError(
             f"{project / 'pyproject.toml'}: its sources cannot be read ({error!r}). Correct them."
         ) from error
 
 
-def _uv_homes(project: Path) -> Iterator[Home]:
+def _uv_homes(project: Path, choice: Choice) -> Iterator[Home]:
     indexes = {
         entry.get("name"): index_from(entry, base)
         for base in (workspace_root(project), project)
         for entry in tool_table(base, "uv").get("index", [])
     }
     for source in uv_sources(project):
-        only_for = source.entry.get("extra") or source.entry.get("group") or "main"
-        if "index" not in source.entry or only_for not in NEEDED_GROUPS:
+        kind: ListKind = "extra" if "extra" in source.entry else "group"
+        only_for = canonicalize_name(source.entry.get(kind, "main"))
+        is_taken = only_for in choice.needed or choice.takes(kind, only_for, by_default=False)
+        if "index" not in source.entry or not is_taken:
             continue
         if source.entry["index"] not in indexes:
             raise UsageError(
@@ -118,3 +119,11 @@ def _poetry_homes(project: Path) -> Iterator[Home]:
             url, pythons = urls.get(choice.get("source", "").lower()), poetry.pythons_for(choice)
             if url and pythons:
                 yield Home(name, PackageIndex(as_url(url, project)), pythons)
+
+
+def _pixi_homes(project: Path, choice: Choice) -> Iterator[Home]:
+    for feature, dependencies in pixi.dependencies_in(project).items():
+        if feature in choice.needed or choice.takes("group", feature, by_default=False):
+            for name, entry in dependencies.items():
+                if "index" in entry:
+                    yield Home(name, PackageIndex(as_url(entry["index"], project)), PREFERRED)

@@ -46,6 +46,8 @@ class Request:
     #: A user's lock. `releases` are then its frameworks, and those that are `replaced` in it.
     lock_file: LockFile | None = field(default=None, hash=False)
     replaced: tuple[str, ...] = ()
+    #: Requirements for which the lock's pins make room, as they do for the `replaced` releases.
+    beside: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         parts = [*map(str, self.releases), *self.requires, *(f"hold {pin}" for pin in self.held)]
@@ -57,16 +59,18 @@ class Request:
         parts += ["cuda"] if self.cuda_build else []
         parts += [f"day {self.day}"] if self.day else []
         parts += [f"lock {digest(self.lock_file, self.replaced)}"] if self.lock_file else []
+        parts += [f"beside {text}" for text in self.beside]
         return without_secrets(" | ".join(parts))
 
     def wheel_urls(self, python: str) -> dict[str, str]:
         """The wheels that requirements name by their place, by package."""
-        return urls_in([*self.loose, *self.requires], python)
+        return urls_in([*self.loose, *self.requires, *self.beside], python)
 
     @cached_property
     def all_wheel_urls(self) -> list[str]:
         """On whichever Python."""
-        return [checked_url(r.url) for r in map(Requirement, [*self.loose, *self.requires]) if r.url]
+        requirements = map(Requirement, [*self.loose, *self.requires, *self.beside])
+        return [checked_url(r.url) for r in requirements if r.url]
 
     @property
     def file_name(self) -> str:
@@ -102,7 +106,32 @@ def parse_requirement(text: str) -> Requirement:
 def request_for(target: Target) -> Request:
     if isinstance(target, Locked):
         return _request_for_lock(target)
-    return _request_for_releases(target, list(target.releases))
+    plain = _request_for_releases(target, list(target.releases))
+    # A search that holds each package has no use for the lock, and a lock cannot change its distribution.
+    if target.held or plain.cuda_build or not target.local.lock:
+        return plain
+    stale = [text for text in plain.loose if _is_unmet(Requirement(text), target.local.lock)]
+    return replace(_request_for_lock(_in_own_lock(target)), requires=(), beside=(*plain.requires, *stale))
+
+
+def _is_unmet(requirement: Requirement, lock: LockFile) -> bool:
+    """The project has changed since it was locked, and its tool would lock it again."""
+    name = canonicalize_name(requirement.name)
+    pinned = [entry.version for entry in lock.entries if entry.name == name and entry.version]
+    return bool(pinned) and not any(requirement.specifier.contains(v, prereleases=True) for v in pinned)
+
+
+def _in_own_lock(target: Target) -> Locked:
+    """The project's lock, with the target's releases in place of its own."""
+    assert target.local.lock
+    return replace(
+        Locked.of(target.local.lock, target.local.lock_name, target.releases),
+        extras=target.extras,
+        cuda=target.cuda,
+        python=target.python,
+        named_python=target.named_python,
+        local=target.local,
+    )
 
 
 def _request_for_lock(target: Locked) -> Request:
@@ -173,10 +202,11 @@ def _request_for_releases(target: Target, releases: list[Release]) -> Request:
     if target.cuda:
         # It would tell the framework that there is no GPU.
         shims.discard("no_driver")
+    pythons = {target.python, target.named_python and f"=={target.named_python}.*"}
     return Request(
         releases=tuple(sorted(releases, key=lambda release: release.package)),
         requires=tuple(sorted(requires)),
-        python=",".join(sorted({target.python, *(rule.python for rule in rules)} - {""})),
+        python=",".join(sorted({*pythons, *(rule.python for rule in rules)} - {""})),
         held=target.held,
         shims=tuple(sorted(shims)),
         cuda_build=any(recipes.distributions(p, cuda=target.cuda) != recipes.distributions(p) for p in named),

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import shutil
-from collections.abc import Iterator
+import weakref
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime, timezone
+from functools import cached_property
+from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
 from packaging.utils import parse_wheel_filename
@@ -29,7 +32,7 @@ from mlcompat.model.pythons import PREFERRED
 from mlcompat.model.targets import Release
 from mlcompat.support.errors import BuildError, NotHere
 from mlcompat.support.progress import Say
-from mlcompat.support.run_folder import temporary_folder
+from mlcompat.support.run_folder import RunFolder, temporary_folder
 from mlcompat.support.settings import Settings
 
 
@@ -41,6 +44,7 @@ class Resolver:
         self._pythons = settings.cache / "pythons"
         self._paddle_index = settings.paddle_index
         self._committed: dict[Request, Lock | None] = {}
+        self._closers: list[Callable[[], object]] = []
         self._indexes: dict[tuple[object, ...], Index] = {}
 
     def committed(self, request: Request) -> Lock | None:
@@ -71,6 +75,22 @@ class Resolver:
         self._store.write(request, sources, resolved)
         return resolved.lock
 
+    def pythons_for(self, request: Request) -> list[str]:
+        """Those that its releases have wheels for, best first. Raises NotHere where there is none."""
+        index = self.index_for(request)
+        named = [r for r in request.releases if not request.lock_file or r.package in request.replaced]
+        published = [_published(index, release, request, fresh=False) for release in named]
+        ranked = _ranked_pythons(request, published)
+        allowed = request.lock_file.pythons if request.lock_file else ()
+        return [python for python in allowed if python in _usable_pythons(request, published)] or ranked
+
+    def lowest_or_highest(
+        self, request: Request, wanted: Sequence[str], python: str, *, lowest: bool
+    ) -> dict[str, str]:
+        """By package, the releases that fit together at one end of what is `wanted`. Raises Unsolvable."""
+        with self._solver(request, self.index_for(request), python) as solver:
+            return {pin.name: pin.version for pin in replace(solver, lowest=lowest).solve(wanted).pins}
+
     def sources_to_install(self, request: Request, lock: Lock) -> Sources:
         sources = self.index_for(request).sources.on(lock.python)
         # A committed lock knows nothing of the user's indexes. Its hashes make any of them safe.
@@ -82,7 +102,7 @@ class Resolver:
             return self._resolve_lock(request, index)
         sources, places = index.sources, index.sources.stamp
         published = [_published(index, release, request) for release in request.releases]
-        version = _choose_python(request, published)
+        version = _ranked_pythons(request, published)[0]
         names = _names(request)
         pairs = list(zip(request.releases, published, strict=True))
         days = [_day_of(index, release, found, version) for release, found in pairs]
@@ -104,6 +124,7 @@ class Resolver:
         candidates = pinned.pythons_for(request, _usable_pythons(request, published))
         version, entries = pinned.choose_python(request, candidates, index)
         roots = [_root(release, found, sources) for release, found in zip(replaced, published, strict=True)]
+        roots += request.beside
         with self._solver(request, index, version) as solver:
             solution, forced = pinned.solve_pinned(solver, request, entries, roots)
             pins = tuple(pinned.with_hashes(pin, entries, solver) for pin in solution.pins)
@@ -116,18 +137,41 @@ class Resolver:
         is_settled = not sources.remote_places or all((pin.name, pin.version) in exact for pin in pins)
         return Resolved(lock, places, solution.files, is_settled)
 
+    @cached_property
+    def _uv_cache(self) -> Path:
+        """Each package's metadata is fetched once in a command. It is not kept, since it holds URLs."""
+        folder = RunFolder()
+        self._closers.append(weakref.finalize(self, folder.close))
+        cache = folder.new("uv")
+        # uv would take longer to examine a Python than to resolve.
+        for facts in self._pythons.glob("interpreter-v*"):
+            with contextlib.suppress(OSError):
+                shutil.copytree(facts, cache / facts.name)
+        return cache
+
+    def close(self) -> None:
+        """Remove its temporary files. It makes them again if it is used."""
+        self.__dict__.pop("_uv_cache", None)
+        while self._closers:
+            self._closers.pop()()
+
     @contextlib.contextmanager
     def _solver(self, request: Request, index: Index, version: str) -> Iterator[Solver]:
         offline = index.sources.offline
         python = pythons.obtain(version, offline=offline, processes=self._processes, say=self._say)
         with temporary_folder() as place:
-            # uv starts with an empty cache, and would take longer to examine the Python than to resolve.
-            for facts in self._pythons.glob("interpreter-v*"):
-                with contextlib.suppress(OSError):
-                    shutil.copytree(facts, place / "cache" / facts.name)
             index = index.using(index.sources.on(version))
             try:
-                yield Solver(index, self._processes, self._hashes, python, place, request.held, request.own)
+                yield Solver(
+                    index,
+                    self._processes,
+                    self._hashes,
+                    python,
+                    place,
+                    self._uv_cache,
+                    request.held,
+                    request.own,
+                )
             except BuildError as error:
                 raise type(error)(
                     f"The dependencies of {_names(request)} cannot be resolved on Python {version}:\n{error}"
@@ -169,12 +213,12 @@ def _has_cuda_builds(index: Index, request: Request) -> bool:
     return all(r.wheel or index.find(r.package, r.version, cuda=True) for r in request.releases)
 
 
-def _published(index: Index, release: Release, request: Request) -> Published:
+def _published(index: Index, release: Release, request: Request, *, fresh: bool = True) -> Published:
     if release.wheel:
         name = parse_wheel_filename(release.wheel.name)[0]
         return Published(release.version, name, (File(release.wheel.name),))
     # Fresh, since a release can gain wheels after its list was cached.
-    if found := index.find(release.package, release.version, cuda=request.cuda_build, fresh=True):
+    if found := index.find(release.package, release.version, cuda=request.cuda_build, fresh=fresh):
         return found
     index.get(release.package, release.version)
     raise NotHere(f"The index has no CUDA build of {release}. Bring the makers' own with --index-url.")
@@ -238,9 +282,10 @@ def _usable_pythons(request: Request, published: list[Published]) -> list[str]:
     return usable
 
 
-def _choose_python(request: Request, published: list[Published]) -> str:
+def _ranked_pythons(request: Request, published: list[Published]) -> list[str]:
     usable = _usable_pythons(request, published)
     liked = [python for python in usable if python in pythons_within(SpecifierSet(request.loose_python))]
     day = max([request.day, *(p.day for p in published if p.day)]) or None
     order = pythons.ranked(liked or usable, day)
-    return next((python for python in order if python_search.installed(python)), order[0])
+    first = next((python for python in order if python_search.installed(python)), order[0])
+    return [first, *(python for python in order if python != first)]

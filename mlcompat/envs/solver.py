@@ -59,8 +59,9 @@ class Solver:
     processes: Processes
     hashes: FileHashes
     python: Path
-    #: For uv's files and cache, which all questions about one environment share.
+    #: For the files that uv reads and writes, and for its cache.
     folder: Path
+    cache: Path
     #: `name==version` for packages that must have that version, if they are needed.
     held: Sequence[str] = ()
     #: Names that must not come from an index, whatever asks for them.
@@ -239,7 +240,7 @@ class Solver:
 
     def _run(self, command: list[str], sources: Sources) -> None:
         try:
-            self.processes.uv(*command, sources=sources, cache=self.folder / "cache")
+            self.processes.uv(*command, sources=sources, cache=self.cache)
         except BuildError as error:
             if "No solution" in str(error):
                 raise Unsolvable(str(error)) from error

@@ -226,7 +226,7 @@ def find_sources(settings: Settings) -> Sources:
         connection=find_connection(uv, pip),
     )
     project = nearest_project(settings.folder.resolve())
-    return sources.with_homes(homes_of(project)) if project else sources
+    return sources.with_homes(homes_of(project, settings.choice)) if project else sources
 
 
 def _usable(indexes: Iterable[PackageIndex], default: PackageIndex | None) -> tuple[PackageIndex, ...]:

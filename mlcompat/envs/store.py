@@ -7,6 +7,7 @@ import os
 import threading
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -19,14 +20,16 @@ from mlcompat.envs.filelocks import FileLock
 from mlcompat.envs.index import Index
 from mlcompat.envs.layers import Layers
 from mlcompat.envs.lending import fetched_pytest
+from mlcompat.envs.locks import Lock
 from mlcompat.envs.manifest import MANIFEST, find_damage
-from mlcompat.envs.request import request_for
+from mlcompat.envs.request import Request, request_for
 from mlcompat.envs.resolver import Resolver
+from mlcompat.envs.solver import Unsolvable
 from mlcompat.envs.sources import find_sources
 from mlcompat.envs.uv import Processes
-from mlcompat.model.targets import Target, tools_of
+from mlcompat.model.targets import Locked, Target, tools_of
 from mlcompat.support import progress
-from mlcompat.support.errors import BuildError, MlcompatError
+from mlcompat.support.errors import BuildError, MlcompatError, NotHere, UsageError
 from mlcompat.support.secrets import without_secrets
 from mlcompat.support.settings import Settings
 
@@ -65,10 +68,22 @@ class EnvironmentStore:
     def plan(self, target: Target) -> BuildPlan:
         with self._resolving:
             if target not in self._plans:
-                request = request_for(target)
                 lean = not (self.settings.full_install or target.cuda)
-                self._plans[target] = BuildPlan(request, self.resolver.lock(request), lean)
+                self._plans[target] = BuildPlan(*self._resolved(target), lean)
             return self._plans[target]
+
+    def _resolved(self, target: Target) -> tuple[Request, Lock]:
+        request = request_for(target)
+        try:
+            return request, self.resolver.lock(request)
+        except (NotHere, Unsolvable, UsageError) as error:
+            if isinstance(target, Locked) or not request.lock_file:
+                raise
+            reason = " ".join(str(error).split())[:300]
+        request = request_for(replace(target, local=replace(target.local, lock=None)))
+        lock = self.resolver.lock(request)
+        self.warn(f"{target.local.lock_name} is not used for {target}, as they do not fit together. {reason}")
+        return request, lock
 
     def _root(self, plan: BuildPlan) -> Path:
         return self.cache.root / "envs" / plan.key

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import sys
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import parse_qs
 
@@ -16,9 +17,12 @@ from mlcompat.envs.interpreters import interpreter_at
 from mlcompat.envs.local_wheels import wheel_release
 from mlcompat.envs.lockfiles.places import Place, place_in_git
 from mlcompat.envs.lockfiles.reading import read_lock
+from mlcompat.envs.ranges import range_in
 from mlcompat.model.labels import PACKAGE_NAME, split_release
+from mlcompat.model.pythons import PREFERRED
 from mlcompat.model.recipes import package_name
 from mlcompat.model.targets import Commit, Locked, Origin, Patched, Release, Releases, Target
+from mlcompat.support.choice import USUAL, Choice
 from mlcompat.support.errors import UsageError
 from mlcompat.support.urls import checked_url, local_path, without_login
 
@@ -26,6 +30,7 @@ _FORMS = (
     "Write torch==2.6.0, torch==latest, several joined by commas, current, "
     "git+URL@REV, torch==2.6.0,fix.diff, or a path to a lock file, a Python or a wheel."
 )
+_PYTHON = re.compile(r"\s*python\s*==\s*(\S+)\s*", re.I)
 _LOCK_ENDINGS = (".txt", ".in", ".lock", ".toml", ".json", ".yml", ".yaml")
 #: The revision follows the last `@` of the path. One before the host ends a login.
 _COMMIT = re.compile(
@@ -39,9 +44,39 @@ def parse_package(name: str) -> str:
     return package_name(name)
 
 
-def parse_target(spec: str, base: Path | None = None) -> Target:
-    """Read a spec. The index is not asked and nothing is built, so `latest` and a commit stay unsettled."""
-    spec = spec.strip()
+def parse_target(spec: str, base: Path | None = None, choice: Choice = USUAL) -> Target:
+    """Read a spec. The index is not asked and nothing is built, so `latest` and a commit stay unsettled.
+
+    `choice` says which of a lock's extras and groups are installed.
+    """
+    named = [found[1] for part in spec.split(",") if (found := _PYTHON.fullmatch(part))]
+    rest = ",".join(part for part in spec.split(",") if not _PYTHON.fullmatch(part)).strip()
+    if named and (named[1:] or not rest):
+        raise UsageError(
+            f"{spec!r} is not a target. One Python may follow one, as in torch==2.6.0,python==3.12."
+        )
+    target = _parse(rest, base, choice)
+    return on_python(target, named[0]) if named else target
+
+
+def parse_python(text: str) -> str:
+    if text.strip() not in PREFERRED:
+        known = sorted(PREFERRED, key=Version)
+        raise UsageError(
+            f"{text!r} is not a Python that targets run on. Give one from {known[0]} to {known[-1]}."
+        )
+    return text.strip()
+
+
+def on_python(target: Target, text: str) -> Target:
+    """The target on a Python that the user names."""
+    python = parse_python(text)
+    if not target.managed or target.named_python not in ("", python):
+        raise UsageError(f"{target} has its own Python, so it cannot run on {python}. Name only one of them.")
+    return replace(target, named_python=python)
+
+
+def _parse(spec: str, base: Path | None, choice: Choice) -> Target:
     if spec == "current":
         return _interpreter(Path(sys.executable), spec)
     path = _absolute(spec, base)
@@ -56,7 +91,7 @@ def parse_target(spec: str, base: Path | None = None) -> Target:
     for count in range(len(parts), 0, -1):
         head = ",".join(parts[:count]).strip()
         if _names_a_lock(head, base):
-            return _locked(head, _releases(parts[count:], spec, base), base)
+            return _locked(head, _releases(parts[count:], spec, base), base, choice)
     if "://" in spec:
         # As a path it would lose a slash, and its password would no longer be masked.
         raise UsageError(f"{spec!r} is a URL, and not a target. Download the file. {_FORMS}")
@@ -82,12 +117,13 @@ def _names_a_lock(text: str, base: Path | None) -> bool:
     return has_ending and "==" not in text and "://" not in text and not path.is_dir()
 
 
-def _locked(text: str, replacements: tuple[Release, ...], base: Path | None) -> Target:
+def _locked(text: str, replacements: tuple[Release, ...], base: Path | None, choice: Choice) -> Target:
     path = _absolute(text, base)
     revision, colon, name = text.rpartition(":")
     if colon and revision and not os.path.isfile(path):
-        return Locked.of(read_lock(place_in_git(revision, name, base or Path.cwd())), text, replacements)
-    return Locked.of(read_lock(Place(path)), _label(text, base), replacements)
+        place = place_in_git(revision, name, base or Path.cwd())
+        return Locked.of(read_lock(place, choice), text, replacements)
+    return Locked.of(read_lock(Place(path), choice), _label(text, base), replacements)
 
 
 def _label(text: str, base: Path | None) -> str:
@@ -161,6 +197,8 @@ def _release(text: str, spec: str, base: Path | None) -> Release:
         return wheel_release(_absolute(text, base))
     if text.endswith(diffs.ENDINGS):
         raise UsageError(f"In {spec!r} a diff stands before a release. Write NAME==VERSION,fix.diff.")
+    if found := range_in(spec):
+        raise UsageError(f"{found!r} is a range, and one target is needed here. Name an exact release.")
     parts = split_release(text)
     if not parts:
         raise UsageError(f"{spec!r} is not a target. {_FORMS}")

@@ -64,15 +64,16 @@ class SharedWheel:
             folder = root / re.sub(r"^(lib|include/site)/python[\d.]+", rf"\1/python{python}", relative)
             folder.mkdir(parents=True, exist_ok=True)
             for name in names:
-                _link(f"{parent}/{name}", f"{folder}/{name}")
+                link(f"{parent}/{name}", f"{folder}/{name}")
 
 
-def _link(source: str, destination: str) -> None:
+def link(source: str, destination: str) -> bool:
+    """False where a file is there already: wheels of one namespace each bring its `__init__.py`."""
     try:
         os.link(source, destination)
     except FileExistsError:
-        # Wheels of one namespace each bring its `__init__.py`.
-        pass
+        return False
     except OSError:
         # Some file systems have no hard links.
         shutil.copy2(source, destination)
+    return True

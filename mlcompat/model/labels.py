@@ -28,6 +28,17 @@ def commit_label(releases: str, commit: str) -> str:
     return f"{releases} at commit {commit[:12]}"
 
 
+def with_python(label: str, python: str) -> str:
+    """Such as `acme==1.0,python==3.10`, where the user named the Python."""
+    return f"{label},python=={python}" if python else label
+
+
+def split_python(label: str) -> tuple[str, str]:
+    """What `with_python` was given."""
+    found = re.fullmatch(r"(.+),python==(\d+\.\d+)", label, re.S)
+    return (found[1], found[2]) if found else (label, "")
+
+
 def releases_behind(label: str) -> str:
     """The label without its change. One that has none stays as it is."""
     return _CHANGE.sub("", label)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import ClassVar, TypeVar
 
 from mlcompat.model.diff import Diff
-from mlcompat.model.labels import commit_label, patched_label
+from mlcompat.model.labels import commit_label, patched_label, with_python
 from mlcompat.model.lock_file import LockFile
 from mlcompat.model.package_index import Home
 from mlcompat.model.recipes import known_packages, package_name
@@ -51,6 +51,9 @@ class LocalCode:
     locations: tuple[tuple[str, str], ...] = ()
     #: The packages that it takes from one index alone.
     homes: tuple[Home, ...] = ()
+    #: Its own lock. Beside a release, the other packages keep these pins wherever they can.
+    lock: LockFile | None = field(default=None, hash=False)
+    lock_name: str = ""
 
 
 @dataclass(frozen=True)
@@ -71,14 +74,25 @@ class Target(ABC):
     local: LocalCode = LocalCode()
     #: Dependencies are as of this day, or of the releases' own day where that is later.
     day: str = ""
+    #: The Python that the user named with it, such as 3.10. Unlike `python`, it is part of its text.
+    named_python: str = ""
 
-    @abstractmethod
     def __str__(self) -> str:
         """The text that `parse_target` reads back."""
+        return with_python(self._text(), self.named_python)
+
+    @abstractmethod
+    def _text(self) -> str:
+        """Without its Python."""
 
     @abstractmethod
     def portable(self, package: str) -> str:
         """The text that names the same releases of `package` on another machine."""
+
+    @property
+    def takes_own_lock(self) -> bool:
+        """Whether the project's lock decides its other packages."""
+        return self.managed and not isinstance(self, Locked)
 
     @property
     def is_published(self) -> bool:
@@ -118,7 +132,7 @@ class Releases(Target):
 
     managed = True
 
-    def __str__(self) -> str:
+    def _text(self) -> str:
         return ",".join(str(release.wheel or release) for release in self.releases)
 
     def portable(self, package: str) -> str:
@@ -155,7 +169,7 @@ class Locked(Releases):
         releases |= {release.package: release for release in replacements}
         return cls(tuple(releases.values()), label=label, file=file, replacements=replacements)
 
-    def __str__(self) -> str:
+    def _text(self) -> str:
         return ",".join([self.label, *(str(release.wheel or release) for release in self.replacements)])
 
     def portable(self, package: str) -> str:
@@ -190,7 +204,7 @@ class Interpreter(Target):
     program: Path = field(kw_only=True)
     label: str = field(kw_only=True)
 
-    def __str__(self) -> str:
+    def _text(self) -> str:
         return self.label
 
     def portable(self, package: str) -> str:
@@ -227,7 +241,7 @@ class Commit(Releases):
     #: The releases that were named beside it.
     joined: tuple[Release, ...] = ()
 
-    def __str__(self) -> str:
+    def _text(self) -> str:
         return ",".join([self.origin.spec(self.revision), *(str(r.wheel or r) for r in self.joined)])
 
     def portable(self, package: str) -> str:
@@ -274,8 +288,8 @@ class Patched(Overlaid):
     #: Of its releases, those that the diffs change. Only resolving it tells.
     touched: tuple[str, ...] = field(default=(), compare=False)
 
-    def __str__(self) -> str:
-        return ",".join([str(self.plain), *(diff.label for diff in self.diffs)])
+    def _text(self) -> str:
+        return ",".join([self.plain._text(), *(diff.label for diff in self.diffs)])
 
     def portable(self, package: str) -> str:
         names = [os.path.basename(diff.label) for diff in self.diffs]

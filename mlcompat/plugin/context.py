@@ -74,8 +74,7 @@ class Context:
         if not specs:
             profile = load_profile(options.profile or "default")
             return Selection(profile.targets, options.device, profile)
-        read = parse_target if settled else self.runner.environments.target
-        targets = list(dict.fromkeys(read(spec) for spec in settled or specs))
+        targets = list(map(parse_target, settled)) if settled else self.runner.environments.targets(specs)
         peers = [self.writer, *targets] if self.writer else []
         return Selection(targets, options.device, peers=peers, by_name=bool(options.test))
 

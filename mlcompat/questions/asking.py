@@ -10,7 +10,10 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, ParamSpec, TypeVar
 
+from packaging.utils import canonicalize_name
+
 from mlcompat.runner.devices import has_gpu, require_gpu
+from mlcompat.support.choice import Choice
 from mlcompat.support.errors import MlcompatError, UsageError
 from mlcompat.support.secrets import without_secrets
 from mlcompat.support.settings import Settings, load_settings
@@ -49,7 +52,23 @@ def settings_for(flags: Mapping[str, Any]) -> Settings:
     """The settings in effect, given a question's arguments."""
     given = {**flags, "find_links": several(flags.get("find_links")) or None}
     given["index_url"] = flags.get("index_url") and text_of(flags["index_url"])
-    return load_settings(SimpleNamespace(**given))
+    settings = load_settings(SimpleNamespace(**given))
+    return replace(settings, choice=_choice(flags), no_lock=bool(flags.get("no_lock")))
+
+
+def _choice(flags: Mapping[str, Any]) -> Choice:
+    def names(key: str) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(map(canonicalize_name, several(flags.get(key)))))
+
+    return Choice(
+        extras=names("extras"),
+        groups=names("groups"),
+        no_extras=names("no_extras"),
+        no_groups=names("no_groups"),
+        all_extras=bool(flags.get("all_extras")),
+        all_groups=bool(flags.get("all_groups")),
+        no_default_groups=bool(flags.get("no_default_groups")),
+    )
 
 
 def text_of(value: Text) -> str:

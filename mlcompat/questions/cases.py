@@ -11,6 +11,7 @@ from mlcompat.cases.history import by_kind, spans
 from mlcompat.cases.known import Entry, measured_name
 from mlcompat.engine.answer import Answer, Section, Verdict
 from mlcompat.envs.manager import Environments
+from mlcompat.envs.ranges import range_in
 from mlcompat.envs.target_specs import parse_target
 from mlcompat.model.targets import Commit, Locked, Target
 from mlcompat.questions.asking import (
@@ -55,6 +56,8 @@ def cases(targets: Texts = (), *, since: Text | None = None, progress: Say = sil
         ordered = sorted(catalogue, key=lambda case: by_kind(case.record))
         entries = [known.describe(case, case.record.package) for case in ordered if not case.record.suite]
         return CasesAnswer(entries, "\n".join(map(_summary, entries)))
+    if any(map(range_in, specs)):
+        specs = list(map(str, Environments(settings, progress).targets(specs)))
     named = {spec: _target(spec, catalogue, settings, progress) for spec in specs}
     if since:
         old = _target(text_of(since), catalogue, settings, progress)

@@ -13,6 +13,7 @@ from mlcompat.engine.answer import Answer, Section, Verdict
 from mlcompat.envs.cache import Cache
 from mlcompat.envs.environment import Environment
 from mlcompat.envs.manager import Environments
+from mlcompat.envs.own_lock import with_own_lock
 from mlcompat.envs.projects.additions import read_additions
 from mlcompat.envs.projects.layout import named_root
 from mlcompat.model.targets import Target
@@ -98,12 +99,15 @@ def prune(*, all: bool = False, to: str | None = None) -> CacheReport:
     return CacheReport(cache, lines)
 
 
-def opened(specs: Sequence[str], flags: Mapping[str, Any]) -> Generator[Environment, None, None]:
+def opened(
+    specs: Sequence[str], flags: Mapping[str, Any], *, only_one: bool = False
+) -> Generator[Environment, None, None]:
     """Each target's environment, which stays open until the next is asked for."""
     environments = Environments(settings_for(flags))
     environments.cache.hold()
     try:
-        targets = [_target(environments, spec, flags) for spec in specs]
+        named = [environments.target(specs[0])] if only_one else environments.targets(specs)
+        targets = [_equipped(target, environments, flags) for target in named]
         environments.announce(targets if targets[1:] else ())
         for target in targets:
             with environments.open(target) as environment:
@@ -116,7 +120,7 @@ def run(spec: str, command: Sequence[str], flags: Mapping[str, Any]) -> int:
     """The command's own exit status."""
     if not command:
         raise UsageError(f"Give a command, as in `mlcompat env run {spec} -- python -V`.")
-    with contextlib.closing(opened([spec], flags)) as environments:
+    with contextlib.closing(opened([spec], flags, only_one=True)) as environments:
         environment = next(environments)
         try:
             status = subprocess.call(command, env=environment.variables(), pass_fds=environment.held)
@@ -125,12 +129,14 @@ def run(spec: str, command: Sequence[str], flags: Mapping[str, Any]) -> int:
     return status if status >= 0 else 128 - status
 
 
-def _target(environments: Environments, spec: str, flags: Mapping[str, Any]) -> Target:
-    target = environments.target(spec).needing((), cuda=flags["device"] == "cuda")
+def _equipped(target: Target, environments: Environments, flags: Mapping[str, Any]) -> Target:
+    target = target.needing((), cuda=flags["device"] == "cuda")
     project = named_root(flags["project"]) if flags.get("project") else None
     added = read_additions(
         flags["requirements"], environments, project=project, under_test=target.decided_packages
     )
+    if target.takes_own_lock:
+        added = with_own_lock(added, project, target.named_packages, environments)
     return replace(added.to(target), python=flags["python"] or target.python)
 
 

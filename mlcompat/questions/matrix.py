@@ -16,6 +16,8 @@ from mlcompat.cases.profiles import load_profile
 from mlcompat.engine.answer import Answer, Section, Verdict
 from mlcompat.envs.committed import committed_lock
 from mlcompat.envs.manager import Environments
+from mlcompat.envs.python_axis import on_each_python
+from mlcompat.envs.ranges import MAX_TARGETS, range_in
 from mlcompat.envs.request import request_for
 from mlcompat.envs.target_specs import parse_target
 from mlcompat.model.recipes import known_packages
@@ -38,9 +40,6 @@ from mlcompat.support.flags import PROFILES
 from mlcompat.support.progress import Say
 from mlcompat.support.settings import Settings
 from mlcompat.support.tables import aligned
-
-#: GitHub's limit for one matrix.
-_MAX_JOBS = 256
 
 
 @dataclass(frozen=True)
@@ -67,6 +66,7 @@ def matrix(
     targets: Texts = (),
     *,
     profile: str | None = None,
+    pythons: Texts = (),
     test: bool = False,
     latest: bool = False,
     device: str | None = None,
@@ -86,7 +86,7 @@ def matrix(
     )
     require_one_of("--profile", profile, PROFILES)
     require_one_of("--device", device, DEVICES)
-    chosen = _targets(named, profile, latest, settings, progress)
+    chosen = _targets(named, profile, several(pythons), latest, Environments(settings, progress))
     selection = _selection(chosen, profile, device)
     if test or _has_no_cases(chosen, settings):
         return Matrix(_test_jobs(chosen, selection, most), ["mlcompat", "test", *selection])
@@ -96,17 +96,28 @@ def matrix(
 
 
 def _targets(
-    named: Sequence[str], profile: str | None, latest: bool, settings: Settings, say: Say
+    named: Sequence[str],
+    profile: str | None,
+    pythons: Sequence[str],
+    latest: bool,
+    environments: Environments,
 ) -> list[Target]:
-    """None for a profile. `latest` is settled here, so that all jobs agree on it."""
+    """None for a profile. Ranges and `latest` are settled here, so that all jobs agree on it."""
     if named and profile:
         raise UsageError("--target and --profile both choose the releases. Give one of them.")
-    specs = named or (() if profile else settings.targets)
+    specs = named or (() if profile else environments.settings.targets)
+    targets = (
+        environments.targets(specs)
+        if not latest or any(map(range_in, specs))
+        else list(map(parse_target, specs))
+    )
+    if latest or pythons:
+        targets = targets or list(load_profile(profile or "default").targets)
     if latest:
-        targets = list(map(parse_target, specs)) or load_profile(profile or "default").targets
-        specs = [f"{package}==latest" for target in targets for package in target.chosen_packages]
-    environments = Environments(settings, say)
-    return list(dict.fromkeys(map(environments.target, specs)))
+        targets = environments.targets(
+            f"{name}==latest" for target in targets for name in target.chosen_packages
+        )
+    return on_each_python(targets, pythons, environments)
 
 
 def _selection(targets: list[Target], profile: str | None, device: str | None) -> list[str]:
@@ -137,7 +148,7 @@ def _test_jobs(targets: list[Target], selection: list[str], most: int | None) ->
         raise UsageError(
             "Name the releases, as in --target torch==2.6.0, or as `targets` in [tool.mlcompat]."
         )
-    count = min(len(targets), most or _MAX_JOBS, _MAX_JOBS)
+    count = min(len(targets), most or MAX_TARGETS, MAX_TARGETS)
     shard_of = shards.assign_evenly(map(str, targets), count)
     jobs = []
     for number in range(1, count + 1):
@@ -175,7 +186,7 @@ def _collect(selection: list[str]) -> list[Cell]:
 
 def _jobs(cells: list[Cell], selection: list[str], most: int | None) -> list[dict[str, Any]]:
     costs = shards.costs(cells)
-    count = min(len(costs), most or _MAX_JOBS, _MAX_JOBS)
+    count = min(len(costs), most or MAX_TARGETS, MAX_TARGETS)
     shard_of, jobs = shards.assign(costs, count), []
     for number in range(1, count + 1):
         own = [cell for cell in cells if shard_of[str(cell.target)] == number]

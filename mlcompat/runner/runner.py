@@ -82,6 +82,7 @@ class Runner:
             self._pool.close()
             self._drop_prefetched()
             self.environments.layers.clear()
+            self.environments.resolver.close()
             self.trash.close()
         finally:
             self._own.close()

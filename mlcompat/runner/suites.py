@@ -18,6 +18,7 @@ from mlcompat.model.signature import COLOUR, NOWHERE
 from mlcompat.model.targets import Target
 from mlcompat.runner.imports import ImportWatch
 from mlcompat.runner.process import Worker
+from mlcompat.runner.pytest_plugins import advice_for
 from mlcompat.runner.replies import Ended, Wording, death, reply_outcome
 from mlcompat.runner.runner import Runner, unavailable
 from mlcompat.support.errors import MlcompatError
@@ -218,6 +219,7 @@ class _Pytest:
         elif status not in (0, _NO_TESTS) and not explained:
             results.refused = status == _WRONG_USE
             reason = f"pytest ended with status {status}: {_gist(ended.stderr) or last_words}"
+            reason = "\n".join(filter(None, [reason, advice_for(ended.output)]))
             self.keep(WHOLE_RUN, ended.outcome(Kind.UNAVAILABLE, detail=reason))
 
 

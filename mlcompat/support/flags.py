@@ -47,8 +47,9 @@ def install_flags(settings: Settings, *, cuda: bool) -> list[str]:
         "--full-install": settings.full_install,
         "--device=cuda": cuda and settings.device != "auto",
         "--device=cpu": settings.device == "cpu",
+        "--no-lock": settings.no_lock,
     }
-    return [*flags, *(flag for flag, on in switches.items() if on)]
+    return [*flags, *(flag for flag, on in switches.items() if on), *settings.choice.flags()]
 
 
 def add_device_flag(add: Callable[..., object]) -> None:
@@ -58,6 +59,16 @@ def add_device_flag(add: Callable[..., object]) -> None:
         choices=("auto", "cpu", "cuda"),
         default="auto",
         help="cpu hides the GPU, and cuda requires one (default: as without mlcompat)",
+    )
+
+
+def add_python_flag(add: Callable[..., object]) -> None:
+    add(
+        "--python",
+        dest="pythons",
+        metavar="X.Y",
+        action="append",
+        help="run each target on this Python; may be repeated",
     )
 
 
@@ -75,6 +86,18 @@ def add_with_flag(add: Callable[..., object]) -> None:
 def add_project_flags(add: Callable[..., object]) -> None:
     add("--project", metavar="DIR", help="the project's root (default: the one that you are in)")
     add("--no-project", action="store_true", help="install neither the project nor its dependencies")
+    add_dependency_flags(add)
+
+
+def add_dependency_flags(add: Callable[..., object]) -> None:
+    """Which of the project's dependencies are installed, in uv's words."""
+    for kind, noun in (("extra", "extra"), ("group", "dependency group")):
+        named = {"metavar": "NAME", "action": "append"}
+        add(f"--{kind}", dest=f"{kind}s", help=f"also install this {noun}; may be repeated", **named)
+        add(f"--no-{kind}", dest=f"no_{kind}s", help=f"leave this {noun} out", **named)
+        add(f"--all-{kind}s", action="store_true", help=f"install every {noun}")
+    add("--no-default-groups", action="store_true", help="install only the extras and groups that you name")
+    add("--no-lock", action="store_true", help="do not keep the other packages as in the project's lock")
 
 
 def positive(text: str) -> int:

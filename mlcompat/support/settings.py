@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from mlcompat.support.choice import USUAL, Choice
 from mlcompat.support.errors import UsageError
 from mlcompat.support.files import parse_toml, read_text
 from mlcompat.support.secrets import remember_secrets
@@ -83,6 +84,10 @@ class Settings:
     device: str = ""
     #: With "auto", whether that code will find a GPU.
     has_gpu: bool = False
+    #: The project's extras and groups.
+    choice: Choice = USUAL
+    #: `--no-lock`: the project's lock does not decide the packages beside a release.
+    no_lock: bool = False
 
 
 def parse_size(value: object) -> int:

@@ -37,3 +37,8 @@ def some_of(names: Sequence[str], most: int = 6) -> str:
         return ", ".join(names)
     shown = names[: most - 1]
     return f"{', '.join(shown)} and {len(names) - len(shown):,} more"
+
+
+def and_more(names: Sequence[str]) -> str:
+    """The first name, and how many others there are."""
+    return f"{names[0]} and {len(names) - 1:,} more" if names[1:] else names[0]

@@ -30,11 +30,16 @@ class Packages:
     causes: list = field(default_factory=list)
     unjudged: set = field(default_factory=set)
     runs: dict = field(default_factory=dict)
+    #: Those that the failure points to.
+    named: tuple = ()
     suspects = 1
 
     @property
     def ends(self):
         return dict.fromkeys(self.newest, "0"), {name: str(last) for name, last in self.newest.items()}
+
+    def leads(self, bad):
+        return self.named
 
     def side(self, versions):
         needs = {name: [] for name in versions}
@@ -165,3 +170,14 @@ def test_nothing_is_blamed_where_the_good_side_fails_too():
     world = Packages({"a": 4, "b": 4}, causes=[{"a": 0}])
     with pytest.raises(Inconsistent):
         find_cause(world, *world.ends)
+
+
+@pytest.mark.parametrize("innocent", range(4))
+def test_a_package_that_the_failure_names_is_tried_first_and_blamed_only_if_guilty(innocent):
+    chance = random.Random(innocent)
+    names = [f"p{n}" for n in range(100)]
+    guilty, *others = chance.sample(names, 4)
+    world = Packages(dict.fromkeys(names, 1), causes=[{guilty: 1}], named=(guilty, *others[:innocent]))
+    (cause,) = find_causes(world, *world.ends)
+    assert first_bad(cause) == {guilty: 1}
+    assert len(world.runs) <= (4, 6, 7, 15)[innocent]

@@ -101,7 +101,7 @@ class LaidCommit(Overlaid):
     def over(cls, base: Target, laying: Laying, commit: str) -> LaidCommit:
         return cls(**{f.name: getattr(base, f.name) for f in fields(Target)}, laying=laying, hash=commit)
 
-    def __str__(self) -> str:
+    def _text(self) -> str:
         return self.portable(self.releases[0].package)
 
     def portable(self, package: str) -> str:

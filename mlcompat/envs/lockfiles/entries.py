@@ -11,8 +11,8 @@ from packaging.version import Version
 
 from mlcompat.envs.listings import file_at
 from mlcompat.envs.markers import pythons_where
-from mlcompat.envs.pyproject import NEEDED_GROUPS
 from mlcompat.model.lock_file import LockEntry
+from mlcompat.support.choice import Choice
 from mlcompat.support.urls import checked_url
 
 _PYPI_HOSTS = ("pypi.org", "pypi.python.org", "files.pythonhosted.org")
@@ -45,17 +45,12 @@ def index_at(url: str) -> str:
     return "" if not url or is_pypi(url) else checked_url(url)
 
 
-def preference(name: str) -> tuple[bool, bool]:
-    """Of extras or groups that rule each other out, the one that sorts first by this is installed."""
-    return name not in NEEDED_GROUPS, "cpu" not in name
-
-
 def left_out(kind: str, name: str) -> str:
     return f"the {kind} {name} is left out, as it conflicts with another"
 
 
 def fitting_extras(
-    extras: Iterable[str], selects: Callable[[Collection[str]], set[tuple[str, str, int]]]
+    extras: Iterable[str], selects: Callable[[Collection[str]], set[tuple[str, str, int]]], choice: Choice
 ) -> list[str]:
     """As many extras as go together, for a lock that shows its conflicts only in its markers.
 
@@ -67,10 +62,10 @@ def fitting_extras(
 
     chosen: list[str] = []
     plain = before = selects(chosen)
-    for extra in sorted(extras, key=preference):
+    for extra in sorted(extras, key=choice.preference):
         after = selects([*chosen, extra])
         # Only an extra that is preferred may replace what an install with no extra has.
-        replaced = before - after - (set() if all(preference(extra)) else plain)
+        replaced = before - after - (set() if all(choice.preference(extra)) else plain)
         if not replaced and doubles(after) <= doubles(before):
             chosen, before = [*chosen, extra], after
     return chosen

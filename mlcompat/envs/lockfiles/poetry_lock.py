@@ -16,25 +16,34 @@ from mlcompat.envs.listings import file_at
 from mlcompat.envs.lockfiles.entries import entry_for, fitting_extras, index_at, left_out
 from mlcompat.envs.lockfiles.places import Place
 from mlcompat.envs.poetry import Table
-from mlcompat.envs.pyproject import NEEDED_GROUPS
 from mlcompat.model.lock_file import LockEntry, LockFile
+from mlcompat.support.choice import Choice
 from mlcompat.support.files import parse_toml
 
 #: As (Python, name, the package's place in the lock).
 _Selected = set[tuple[str, str, int]]
 
 
-def read_poetry_lock(table: Table, place: Place) -> LockFile:
+def read_poetry_lock(table: Table, place: Place, choice: Choice) -> LockFile:
     packages, metadata = table.get("package", []), table["metadata"]
     pythons = poetry.pythons_allowed(metadata.get("python-versions", "*"))
     entries = [_entry(package, metadata.get("files", {}), place) for package in packages]
     extras = [str(canonicalize_name(name)) for name in table.get("extras", {})]
-    graph = _Graph(table, pythons, _project_beside(place))
+    extras = [name for name in extras if choice.takes("extra", name)]
+    project = _project_beside(place)
+    graph = _Graph(table, pythons, project)
+    offered = {
+        *poetry.groups_in(project),
+        *(name for package in packages for name in package.get("groups", ())),
+    }
+    groups = [name for name in offered if name == "main" or choice.takes("group", canonicalize_name(name))]
     is_marked = any("groups" in package for package in packages)
     selects = partial(_by_markers, packages, pythons, graph) if is_marked else graph.selects
-    chosen = fitting_extras(extras, selects)
-    selected = selects(chosen)
-    needed = {number for *_, number in selects(set(chosen) & set(NEEDED_GROUPS), NEEDED_GROUPS)}
+    some = groups if len(groups) < len(offered) else None
+    chosen = fitting_extras(extras, partial(selects, groups=some), choice)
+    selected = selects(chosen, some)
+    needed_groups = [name for name in groups if canonicalize_name(name) in choice.needed]
+    needed = {number for *_, number in selects(set(chosen) & set(choice.needed), needed_groups)}
     for number, entry in enumerate(entries):
         on = tuple(python for python in pythons if (python, entry.name, number) in selected)
         entries[number] = replace(entry, pythons=on, optional=number not in needed)

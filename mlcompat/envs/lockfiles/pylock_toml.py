@@ -12,19 +12,21 @@ from mlcompat.envs.listings import File, file_at
 from mlcompat.envs.lockfiles.entries import entry_for, fitting_extras, index_at, is_pypi, left_out
 from mlcompat.envs.lockfiles.places import Place
 from mlcompat.envs.markers import holds_in_lock, pythons_where, pythons_within
-from mlcompat.envs.pyproject import NEEDED_GROUPS
 from mlcompat.model.lock_file import LockEntry, LockFile
 from mlcompat.model.pythons import PREFERRED
+from mlcompat.support.choice import Choice
 
 _Download = PackageArchive | PackageSdist | PackageWheel
 
 
-def read_pylock(table: dict[str, Any], place: Place) -> LockFile:
+def read_pylock(table: dict[str, Any], place: Place, choice: Choice) -> LockFile:
     """Raises PylockValidationError."""
     lock = Pylock.from_dict(table)
-    offered, defaults = set(lock.extras or ()), set(lock.default_groups or ())
+    offered = set(lock.extras or ())
+    defaults = {name for name in lock.default_groups or () if choice.allows("group", name)}
     # A group can rule another out just as an extra can, so they are chosen together.
     names = list(dict.fromkeys([*(lock.extras or ()), *(lock.dependency_groups or ())]))
+    names = [name for name in names if choice.takes("extra" if name in offered else "group", name)]
 
     def pythons_of(package: Package, chosen: Collection[str]) -> tuple[str, ...]:
         extras, groups = offered.intersection(chosen), {*defaults, *chosen}
@@ -33,8 +35,8 @@ def read_pylock(table: dict[str, Any], place: Place) -> LockFile:
     def selects(chosen: Collection[str]) -> set[tuple[str, str, int]]:
         return {(python, p.name, n) for n, p in enumerate(lock.packages) for python in pythons_of(p, chosen)}
 
-    chosen = fitting_extras(names, selects)
-    needed = [name for name in chosen if name in NEEDED_GROUPS]
+    chosen = fitting_extras(names, selects, choice)
+    needed = [name for name in chosen if name in choice.needed]
     entries, own = [], []
     for package in lock.packages:
         if package.directory and place.beside(package.directory.path) in place.path.parents:

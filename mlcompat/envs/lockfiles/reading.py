@@ -20,6 +20,7 @@ from mlcompat.envs.lockfiles.requirements_txt import read_requirements
 from mlcompat.envs.lockfiles.uv_lock import read_uv_lock
 from mlcompat.envs.locks import PLATFORM
 from mlcompat.model.lock_file import LockFile
+from mlcompat.support.choice import USUAL, Choice
 from mlcompat.support.errors import BuildError, UsageError
 from mlcompat.support.files import parse_toml
 
@@ -38,8 +39,12 @@ _MALFORMED = (
 )
 
 
-def read_lock(place: Place) -> LockFile:
-    """Raises UsageError for a file that is broken, foreign or empty."""
+class EmptyLock(UsageError):
+    """It names no package."""
+
+
+def read_lock(place: Place, choice: Choice = USUAL) -> LockFile:
+    """With the extras and groups that `choice` takes. Raises UsageError if it is broken, foreign or empty."""
     if _FOREIGN.fullmatch(place.path.name):
         raise _foreign(place)
     text = place.tree.read(place.path)
@@ -47,13 +52,13 @@ def read_lock(place: Place) -> LockFile:
         line = text.count("\n", 0, conflict.start()) + 1
         raise UsageError(f"{place}:{line}: it holds a merge conflict. Write the lock again with its tool.")
     try:
-        file = _read(place, text)
+        file = _read(place, text, choice)
     except _MALFORMED as error:
         reason = f"{error} is missing" if isinstance(error, KeyError) else " ".join(str(error).split())
         reason = re.sub(r"error: Failed to parse .*?uv\.lock`?", "", reason).strip(". ")
         raise UsageError(f"{place} is not a valid lock: {reason}. Write it again with its tool.") from error
     if not file.entries:
-        raise UsageError(f"{place} names no package. Give the file that holds the pins.")
+        raise EmptyLock(f"{place} names no package. Give the file that holds the pins.")
     if len(file.entries) > MAX_ENTRIES:
         raise UsageError(f"{place} is over the limit of {MAX_ENTRIES} packages. Give a smaller lock.")
     if not file.pythons:
@@ -65,26 +70,26 @@ def read_lock(place: Place) -> LockFile:
     )
 
 
-def _read(place: Place, text: str) -> LockFile:
+def _read(place: Place, text: str, choice: Choice) -> LockFile:
     name = place.path.name.lower()
     if name.endswith((".txt", ".in")) or (name.startswith("requirements") and not name.endswith(".toml")):
         file = read_requirements(place)
         return replace(file, stated=frozenset((e.name, e.version) for e in file.entries if e.version))
     table = parse_toml(text, Path(str(place)))
-    file = _read_toml(place, text, table)
+    file = _read_toml(place, text, table, choice)
     packages = [*table.get("package", []), *table.get("packages", [])]
     stated = {(str(canonicalize_name(p["name"])), str(p["version"])) for p in packages if "version" in p}
     return replace(file, stated=frozenset(stated))
 
 
-def _read_toml(place: Place, text: str, table: dict[str, Any]) -> LockFile:
+def _read_toml(place: Place, text: str, table: dict[str, Any], choice: Choice) -> LockFile:
     name = place.path.name
     if "lock-version" in table or "pylock" in name:
-        return read_pylock(table, place)
+        return read_pylock(table, place, choice)
     if "content-hash" in table.get("metadata", {}) or "poetry" in name:
-        return read_poetry_lock(table, place)
+        return read_poetry_lock(table, place, choice)
     if "requires-python" in table or name.startswith("uv"):
-        return read_uv_lock(text, table, place)
+        return read_uv_lock(text, table, place, choice)
     raise _foreign(place)
 
 

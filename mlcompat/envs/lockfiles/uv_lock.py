@@ -12,27 +12,31 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from mlcompat.envs.listings import file_at
-from mlcompat.envs.lockfiles.entries import entry_for, index_at, left_out, preference
+from mlcompat.envs.lockfiles.entries import entry_for, index_at, left_out
 from mlcompat.envs.lockfiles.places import Place
 from mlcompat.envs.lockfiles.project_settings import names_in
 from mlcompat.envs.markers import pythons_where, pythons_within
-from mlcompat.envs.pyproject import NEEDED_GROUPS
 from mlcompat.envs.uv import Processes
 from mlcompat.model.lock_file import LockEntry, LockFile
+from mlcompat.support.choice import Choice, ListKind
 from mlcompat.support.run_folder import temporary_folder
 from mlcompat.support.urls import local_path
 
 #: uv's key for each kind of optional dependency.
-_KEYS = {"extra": "optional-dependencies", "group": "dev-dependencies"}
+_KEYS: dict[ListKind, str] = {"extra": "optional-dependencies", "group": "dev-dependencies"}
 _LOCAL_SOURCES = ("editable", "directory", "path", "virtual")
 
 
-def read_uv_lock(text: str, table: dict[str, Any], place: Place) -> LockFile:
+def read_uv_lock(text: str, table: dict[str, Any], place: Place, choice: Choice) -> LockFile:
     """Raises BuildError with uv's reason."""
-    passed_over = _in_conflict(table)
-    seldom_needed = [(kind, name) for kind, name in _declared(table) if name not in NEEDED_GROUPS]
-    lines = _exported(text, table, passed_over)
-    needed = _exported(text, table, [*passed_over, *seldom_needed]) if seldom_needed else lines
+    unwanted = [pair for pair in _declared(table) if not choice.takes(*pair)]
+    passed_over = _in_conflict(table, unwanted, choice)
+    without = [*unwanted, *passed_over]
+    seldom_needed = [
+        pair for pair in _declared(table) if pair not in without and pair[1] not in choice.needed
+    ]
+    lines = _exported(text, table, without)
+    needed = _exported(text, table, [*without, *seldom_needed]) if seldom_needed else lines
     packages = table.get("package", [])
     own = [p["name"] for p in packages if "virtual" in p["source"] or "." in p["source"].values()]
     entries = []
@@ -103,7 +107,7 @@ def _path(text: str, place: Place) -> Path:
     return place.beside(str(local_path(text) or text))
 
 
-def _declared(table: dict[str, Any]) -> list[tuple[str, str]]:
+def _declared(table: dict[str, Any]) -> list[tuple[ListKind, str]]:
     """The extras and groups of the project and of its workspace."""
     members = [p for p in table.get("package", []) if {"virtual", "editable"} & p["source"].keys()]
     names = [
@@ -113,14 +117,16 @@ def _declared(table: dict[str, Any]) -> list[tuple[str, str]]:
     return list(dict.fromkeys(names))
 
 
-def _in_conflict(table: dict[str, Any]) -> list[tuple[str, str]]:
-    """Of each set of extras or groups that rule each other out, all but one. The CPU's one is kept."""
-    passed_over: list[tuple[str, str]] = []
+def _in_conflict(
+    table: dict[str, Any], unwanted: Sequence[tuple[ListKind, str]], choice: Choice
+) -> list[tuple[ListKind, str]]:
+    """Of each set of extras or groups that rule each other out, all but the one that is preferred."""
+    passed_over: list[tuple[ListKind, str]] = []
     for conflict in table.get("conflicts", []):
-        choices = [(kind, item[kind]) for item in conflict for kind in _KEYS if kind in item]
-        choices = [choice for choice in choices if choice not in passed_over]
-        choices.sort(key=lambda choice: preference(choice[1]))
-        passed_over += choices[1:]
+        rivals = [(kind, item[kind]) for item in conflict for kind in _KEYS if kind in item]
+        rivals = [pair for pair in rivals if pair not in (*unwanted, *passed_over)]
+        rivals.sort(key=lambda pair: choice.preference(pair[1]))
+        passed_over += rivals[1:]
     return passed_over
 
 

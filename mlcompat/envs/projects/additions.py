@@ -20,6 +20,7 @@ from mlcompat.model.package_index import Home
 from mlcompat.model.pythons import PREFERRED
 from mlcompat.model.recipes import is_cuda_build, package_name
 from mlcompat.model.targets import LocalCode, Target
+from mlcompat.support.choice import USUAL, Choice
 from mlcompat.support.errors import UsageError
 
 #: It is on no index, so a package of that name there is a stranger's.
@@ -36,6 +37,8 @@ class Additions:
     cuda: bool = False
     #: The project's requirements files that were read.
     files: frozenset[Path] = frozenset()
+    #: The project's extras and groups that were taken.
+    taken: Choice = USUAL
 
     def to(self, target: Target) -> Target:
         return replace(target.needing(self.extras, cuda=self.cuda), local=self.local)
@@ -82,6 +85,7 @@ class _Gatherer:
         self._names: set[str] = set()
         self._homes: list[Home] = []
         self._pythons: set[str] = set()
+        self._choice = self._taken = environments.settings.choice
 
     def gather(self, asked: Wanted, project: Path | None) -> Additions:
         self._elsewhere = own_packages.found_around(self._root).places
@@ -93,7 +97,7 @@ class _Gatherer:
         while True:
             while self._wanted.sources:
                 self._add_source(self._wanted.sources.pop(0))
-            loose += self._wanted.packages
+            loose += map(self._without_unwanted_extras, self._wanted.packages)
             self._wanted.packages.clear()
             firm, loose = self._from_an_index(firm), self._from_an_index(loose)
             if not self._wanted.sources:
@@ -113,9 +117,15 @@ class _Gatherer:
             locations=tuple(dict.fromkeys([*asked.locations, *self._wanted.locations])),
         )
         cuda = self._environments.settings.has_gpu and any(is_cuda_build(r.name) for r in loose)
-        return Additions(
-            _texts(firm, asked.constraints), local, cuda, frozenset(map(Path.resolve, self._wanted.included))
-        )
+        files = frozenset(map(Path.resolve, self._wanted.included))
+        return Additions(_texts(firm, asked.constraints), local, cuda, files, self._taken)
+
+    def _without_unwanted_extras(self, requirement: Requirement) -> Requirement:
+        """One of the project's extras may include others, as in `dev = ["acme[test,docs]"]`."""
+        places = self._elsewhere.get(canonicalize_name(requirement.name), [])
+        if any(isinstance(own, Source) and own.place == str(self._root) for own in places):
+            requirement.extras = {e for e in requirement.extras if self._choice.allows("extra", e)}
+        return requirement
 
     def _unused(self) -> tuple[tuple[str, str], ...]:
         """The user's own packages that nothing here asks for, though a dependency may."""
@@ -162,8 +172,8 @@ class _Gatherer:
         else:
             requirements, offered = declared.unbuilt_requirements(root)
             declares = bool(requirements)
-        extras = declared.add_test_needs(self._wanted, root, offered)
-        self._wanted.sources.append(Source(str(root), extras))
+        self._taken = declared.add_test_needs(self._wanted, root, offered, self._choice)
+        self._wanted.sources.append(Source(str(root), frozenset(self._taken.extras)))
         if not declares and (root / "requirements.txt").is_file():
             self._wanted.add_file(root / "requirements.txt")
 
@@ -173,7 +183,7 @@ class _Gatherer:
         self._seen.add(source)
         self.reading, folder = source.place, Path(source.place)
         if folder.is_dir():
-            elsewhere = own_packages.declared_by(folder)
+            elsewhere = own_packages.declared_by(folder, self._choice)
             self._elsewhere |= elsewhere.places
             self._wanted.locations += elsewhere.locations
             self._homes += elsewhere.homes

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator
+from glob import escape
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +11,14 @@ from packaging.markers import Marker
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from mlcompat.envs import poetry
+from mlcompat.envs import pixi, poetry
 from mlcompat.envs.markers import holds, only_on
 from mlcompat.envs.projects.requirements import Wanted
 from mlcompat.envs.pyproject import settings_of, tool_table
 from mlcompat.envs.request import parse_requirement
 from mlcompat.model.pythons import PREFERRED
-from mlcompat.support.errors import UsageError
+from mlcompat.support.choice import Choice
+from mlcompat.support.errors import UsageError, suggestion
 
 _TEST_NAMES = ("test", "tests", "testing")
 #: Only where nothing has a test's name, since this one also holds linters and the like.
@@ -38,22 +40,40 @@ def with_extras(
             yield only_on(requirement, allowed)
 
 
-def add_test_needs(wanted: Wanted, root: Path, offered: Collection[str]) -> frozenset[str]:
-    """Add the tests' dependency groups and requirements files. Returns the tests' extras among `offered`."""
-    groups = groups_of(root)
-    for names in (_TEST_NAMES, _DEVELOPMENT_NAMES):
-        extras = frozenset(names).intersection(offered)
-        named_groups = [name for name in names if name in groups]
-        patterns = [pattern.format(name) for name in names for pattern in _FILE_PATTERNS]
-        files = [path for pattern in patterns for path in sorted(root.glob(pattern))]
-        if extras or named_groups or files:
-            for name in named_groups:
-                for text in _expanded(groups, name, (), root):
-                    wanted.add(text, root)
-            for path in files:
-                wanted.add_file(path)
-            return extras
-    return frozenset()
+def add_test_needs(wanted: Wanted, root: Path, offered: Collection[str], choice: Choice) -> Choice:
+    """Add the tests' dependency groups and requirements files. Returns those, with the tests' extras."""
+    groups, extras = groups_of(root), [str(canonicalize_name(name)) for name in offered]
+
+    def files_of(name: str) -> list[Path]:
+        return [
+            path for pattern in _FILE_PATTERNS for path in sorted(root.glob(pattern.format(escape(name))))
+        ]
+
+    def is_group(name: str) -> bool:
+        return name in groups or bool(files_of(name))
+
+    for name in (name for name in choice.extras if name not in extras):
+        raise _missing("extra", name, extras, root)
+    for name in (name for name in choice.groups if not is_group(name)):
+        raise _missing("dependency group", name, groups, root)
+    tiers = (_TEST_NAMES, _DEVELOPMENT_NAMES)
+    usual = next((names for names in tiers if any(name in extras or is_group(name) for name in names)), ())
+    names = filter(is_group, dict.fromkeys([*usual, *choice.groups, *groups]))
+    taken = [n for n in names if n == pixi.DEFAULT or choice.takes("group", n, by_default=n in usual)]
+    for name in taken:
+        for text in _expanded(groups, name, (), root, choice) if name in groups else ():
+            wanted.add(text, root)
+        for path in files_of(name):
+            wanted.add_file(path)
+    chosen = tuple(name for name in extras if choice.takes("extra", name, by_default=name in usual))
+    return Choice(extras=chosen, groups=tuple(taken), no_default_groups=True)
+
+
+def _missing(kind: str, name: str, offered: Collection[str], root: Path) -> UsageError:
+    listed = f" It has {', '.join(offered)}." if offered else " It has none."
+    return UsageError(
+        f"The project in {root.name} has no {kind} {name!r}.{suggestion(name, offered) or listed}"
+    )
 
 
 def unbuilt_requirements(root: Path) -> tuple[list[str], list[str]]:
@@ -84,27 +104,38 @@ def url_of(entry: dict[str, Any], root: Path) -> str | None:
 
 
 def groups_of(root: Path) -> dict[str, list[Any]]:
-    """Dependency groups, with the older forms of uv and Poetry."""
+    """Dependency groups, with the older forms of uv and Poetry, and pixi's features."""
     settings = settings_of(root)
     groups = {str(canonicalize_name(n)): list(g) for n, g in settings.get("dependency-groups", {}).items()}
     tools = settings.get("tool", {})
     for name, table in poetry.groups_in(tools.get("poetry", {})).items():
         if name != "main":
             groups.setdefault(name, []).extend(_from_poetry(table, root))
+    for name, table in pixi.dependencies_in(root).items():
+        groups.setdefault(name, []).extend(_from_pixi(table, root))
     groups["dev"] += tools.get("uv", {}).get("dev-dependencies", [])
     return {name: group for name, group in groups.items() if group}
 
 
-def _expanded(groups: dict[str, list[Any]], name: str, within: tuple[str, ...], root: Path) -> Iterator[str]:
+def _expanded(
+    groups: dict[str, list[Any]], name: str, within: tuple[str, ...], root: Path, choice: Choice
+) -> Iterator[str]:
     if name in within or name not in groups:
         raise UsageError(
             f"{root / 'pyproject.toml'}: the dependency group {name} is missing, empty or includes itself."
         )
     for entry in groups[name]:
-        if isinstance(entry, dict):
-            yield from _expanded(groups, canonicalize_name(entry["include-group"]), (*within, name), root)
-        else:
+        if not isinstance(entry, dict):
             yield entry
+        elif choice.allows("group", included := canonicalize_name(entry["include-group"])):
+            yield from _expanded(groups, included, (*within, name), root, choice)
+
+
+def _from_pixi(table: dict[str, dict[str, Any]], root: Path) -> Iterator[str]:
+    for name, entry in table.items():
+        head, url = f"{name}[{','.join(entry.get('extras', []))}]", url_of(entry, root)
+        bounds = entry.get("version", "*")
+        yield f"{head} @ {url}" if url else f"{head}{'' if bounds == '*' else bounds}"
 
 
 def _from_poetry(table: dict[str, Any], root: Path) -> Iterator[str]:

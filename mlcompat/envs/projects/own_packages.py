@@ -16,6 +16,7 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from mlcompat.envs import pixi
 from mlcompat.envs.markers import only_on
 from mlcompat.envs.projects import declared, layout
 from mlcompat.envs.projects.requirements import Source, Wanted
@@ -30,6 +31,7 @@ from mlcompat.envs.pyproject import (
 )
 from mlcompat.model.package_index import Home
 from mlcompat.model.recipes import known_packages
+from mlcompat.support.choice import Choice
 from mlcompat.support.errors import UsageError
 from mlcompat.support.files import read_bytes
 
@@ -108,9 +110,9 @@ def found_around(root: Path) -> Elsewhere:
     return found
 
 
-def declared_by(root: Path) -> Elsewhere:
-    """What uv's and Poetry's settings say, with those of a workspace that the project is in."""
-    found, top = Elsewhere(homes=homes_of(root)), workspace_root(root)
+def declared_by(root: Path, choice: Choice) -> Elsewhere:
+    """What uv's, Poetry's and pixi's settings say, with those of a workspace that the project is in."""
+    found, top = Elsewhere(homes=homes_of(root, choice)), workspace_root(root)
     # Also for a project that lies in a workspace without being a member, their names are the user's own.
     for around in [folder for folder in (root, *root.parents) if "workspace" in tool_table(folder, "uv")][:1]:
         for member in (*members_of(around), around):
@@ -131,7 +133,7 @@ def declared_by(root: Path) -> Elsewhere:
     urls = [home.index.url for home in found.homes if home.index.name and home.index.name not in explicit]
     poetrys = tool_table(root, "poetry").get("source", [])
     urls += [source["url"] for source in poetrys if "url" in source and source.get("priority") != "explicit"]
-    found.locations += [("--index", url) for url in urls]
+    found.locations += [("--index", url) for url in (*urls, *pixi.indexes_in(root))]
     return found
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mlcompat.engine.workplace import Workplace
+from mlcompat.envs.own_lock import with_own_lock
 from mlcompat.envs.projects import layout
 from mlcompat.envs.projects.additions import read_additions
 from mlcompat.model import recipes
@@ -46,13 +47,14 @@ class Setup:
         originals, words = [layout.find_root(here) or here, root, home], [*arguments, *needs.words]
         self.copy = Workplace(originals, runner, _work_tree(needs, home), words=words)
         self.folder, self.root = self.copy.of(here), self.copy.of(root)
-        self.additions = read_additions(
+        additions = read_additions(
             [self.copy.word(word) for word in needs.words],
             runner.environments,
             base=self.folder,
             project=project and self.copy.of(project),
             under_test=[needs.package],
         )
+        self.additions = with_own_lock(additions, project, [needs.package], runner.environments)
         named = [Path(word.rpartition("=")[2]) for word in (*arguments, *needs.words)]
         files = tree_stamp([*self.copy.originals, *filter(os.path.exists, named)], self.copy.left_out)
         self.stamp = files and digest(files, variables_stamp(), here, arguments, needs.words, project)

@@ -17,6 +17,7 @@ from mlcompat.engine.trials import Trials
 from mlcompat.envs.git import Repository
 from mlcompat.envs.projects.layout import named_root
 from mlcompat.envs.projects.scripts import is_test_file
+from mlcompat.envs.target_specs import on_python, parse_python
 from mlcompat.model.results import CaseCommit
 from mlcompat.model.targets import Target
 from mlcompat.questions.asking import (
@@ -67,10 +68,19 @@ def bisect(
     requirements: Texts = (),
     project: Text | None = None,
     no_project: bool = False,
+    extras: Texts = (),
+    groups: Texts = (),
+    no_extras: Texts = (),
+    no_groups: Texts = (),
+    all_extras: bool = False,
+    all_groups: bool = False,
+    no_default_groups: bool = False,
+    no_lock: bool = False,
     skips_fail: bool = False,
     repeat: int = 1,
     compare_output: bool = False,
     pre: bool = False,
+    python: str | None = None,
     fresh: bool = False,
     timeout: float | None = None,
     writer: str | None = None,
@@ -98,6 +108,8 @@ def bisect(
         raise UsageError("A case takes no arguments and no --compare-output. Leave them out.")
     package = arguments.read_package(package, case)
     clone = arguments.read_repository(None if repo is None else text_of(repo), several(paths), record, case)
+    if python and clone:
+        raise UsageError("A search among commits takes the Python of its releases. Leave --python out.")
     root = named_root(text_of(project)) if project else None
     job = _Bisect(
         needs=Needs(package, several(requirements), root, no_project, clone.path if clone else None),
@@ -111,6 +123,7 @@ def bisect(
         every=all,
         match=pattern,
         pre=pre,
+        python=parse_python(text_of(python)) if python else "",
         writer=writer,
         cuda=device == "cuda",
         skips_fail=skips_fail,
@@ -159,6 +172,7 @@ class _Bisect:
     every: bool
     match: re.Pattern[str] | None
     pre: bool
+    python: str
     writer: str | None
     cuda: bool
     skips_fail: bool
@@ -180,6 +194,8 @@ class _Bisect:
         line = releases_between(
             index, package, self.start, self.end or "latest", pre=self.pre, cuda=self.cuda
         )
+        if self.python:
+            line = [replace(step, target=on_python(step.target, self.python)) for step in line]
         check_ends(package, line)
         subject = subject_for([line[0].target, line[-1].target])
         good = index.get(package, self.start).version if self.start_is_good else None

@@ -121,7 +121,7 @@ def record(
             releases = load_profile(profile)
             sweep.visit(chosen, Selection(releases.targets, device, releases))
         elif specs:
-            sweep.visit(chosen, Selection(list(map(runner.environments.target, specs)), device))
+            sweep.visit(chosen, Selection(runner.environments.targets(specs), device))
         else:
             by_package = defaultdict(list)
             for case in chosen:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 from mlcompat.engine.answer import Answer, Section, Verdict
 from mlcompat.engine.sameness import same
@@ -16,10 +17,37 @@ from mlcompat.questions.test.doubts import IMPORTS, SKIPS
 from mlcompat.questions.test.rows import Commands, is_test
 from mlcompat.runner.replies import missing_package
 from mlcompat.support.tables import aligned
+from mlcompat.support.wording import and_more, counted, some_of
 
 NO_TEST_RAN = Outcome(Kind.UNAVAILABLE, detail="No test ran.")
 _WIDTH = 300
 _NOT_COLLECTED = "not collected"
+#: So that the answer fits a screen.
+_MOST_GROUPS, _MOST_COLUMNS, _MOST_COMMANDS = 8, 5, 2
+
+
+@dataclass(frozen=True)
+class Beside:
+    """What a target's releases ran beside."""
+
+    python: str
+    #: The name of a lock, a date, or "today". Empty where the target itself decides them.
+    dependencies: str = ""
+    #: The date of the dependencies with which it was tried first, and failed through their fault.
+    failed_as_of: str = ""
+    #: Its failures were tried again beside today's dependencies.
+    was_tried_today: bool = False
+
+    def __str__(self) -> str:
+        if self.failed_as_of:
+            source = f"today's dependencies, since it fails with those of {self.failed_as_of}"
+        elif self.dependencies == "today":
+            source = "today's dependencies"
+        else:
+            how = "as of" if self.dependencies[:1].isdigit() else "as in"
+            source = self.dependencies and f"dependencies {how} {self.dependencies}"
+        again = "also fails with today's" if self.was_tried_today else ""
+        return ", ".join(filter(None, [self.python and f"Python {self.python}", source, again]))
 
 
 def _word(outcome: Outcome | None) -> str:
@@ -48,10 +76,18 @@ def _differ(one: Outcome | None, other: Outcome | None) -> bool:
 class SuiteAnswer(Answer):
     """How the project's own tests did on each target."""
 
-    def __init__(self, runs: Mapping[Target, Run], results: Sequence[Result], commands: Commands) -> None:
+    def __init__(
+        self,
+        runs: Mapping[Target, Run],
+        results: Sequence[Result],
+        commands: Commands,
+        beside: Mapping[Target, Beside],
+    ) -> None:
         self.runs, self._commands = runs, commands
         #: One for each test on each target, as in a results file.
         self.results = results
+        #: The Python and the dependencies of each target that could be resolved.
+        self.beside = beside
         #: pytest was asked only to collect.
         self.only_listed = all(run.only_listed for run in runs.values())
         #: A target that could not be judged is not compared, or all its tests would look changed.
@@ -81,84 +117,141 @@ class SuiteAnswer(Answer):
 
     def sections(self) -> Iterator[Section]:
         if not self.only_listed:
-            yield Section("", self._totals().splitlines())
+            yield Section("", [self._first_line(), *self._totals().splitlines()])
             yield from self._differences()
             yield from self._failing_everywhere()
             yield from self._problems()
 
     def _json(self) -> object:
         results = [result.to_json() for result in self.results]
-        return {"verdict": self.verdict, "differing": self.differing, "results": results}
+        targets = [{"target": str(target), **vars(beside)} for target, beside in self.beside.items()]
+        return {"verdict": self.verdict, "differing": self.differing, "targets": targets, "results": results}
+
+    def _first_line(self) -> str:
+        def having(is_it: Callable[[Outcome], bool]) -> str:
+            names = [str(t) for t, run in self.runs.items() if any(map(is_it, run.outcomes.values()))]
+            return "every target" if names[1:] and len(names) == len(self.runs) else some_of(names)
+
+        sentences = {
+            Verdict.GREEN: f"the tests pass on {having(lambda outcome: True)}",
+            Verdict.RED: f"tests fail on {having(lambda outcome: outcome.counts_as_failure)}",
+            Verdict.UNKNOWN: f"not all was judged on {having(lambda o: o.kind == Kind.UNAVAILABLE)}",
+            Verdict.NO_TESTS: "none ran",
+            Verdict.REFUSED: "pytest does not take its arguments or its settings",
+        }
+        return f"{self.verdict}: {sentences[self.verdict]}."
 
     def _totals(self) -> str:
         lines = []
         for target, results in self.runs.items():
             counts = Counter(_word(o) for name, o in results.outcomes.items() if name not in (SKIPS, IMPORTS))
-            lines.append(
-                [str(target), ", ".join(f"{count} {word}" for word, count in sorted(counts.items()))]
-            )
+            totals = ", ".join(f"{count} {word}" for word, count in sorted(counts.items()))
+            lines.append([str(target), totals, f"({self.beside[target]})" if target in self.beside else ""])
         return aligned(lines)
 
-    def _differences(self) -> Iterator[Section]:
-        if self.differing:
-            table = [
-                ["test", *map(str, self._runs)],
-                *([n, *map(_word, self._rows[n])] for n in self.differing),
-            ]
-            yield Section("", ["Tests that differ between targets:", *aligned(table).splitlines()])
-            yield from (Section(name, list(self._explained(name))) for name in self.differing)
-        elif len(self._runs) > 1:
-            yield Section("", [f"No test differs between {' and '.join(map(str, self._runs))}."])
+    def _alike(self, names: Iterable[str]) -> list[list[str]]:
+        """Those together that have the same result on each target. The commonest failures come first."""
+        groups = defaultdict(list)
+        for name in names:
+            outcomes = [run.outcome_of(name) for run in self._runs.values()]
+            is_red = any(outcome.counts_as_failure for outcome in outcomes)
+            groups[is_red, tuple((_word(o), o.signature) for o in outcomes)].append(name)
+        return [groups[key] for key in sorted(groups, key=lambda key: (not key[0], -len(groups[key])))]
 
-    def _explained(self, name: str) -> Iterator[str]:
+    def _differences(self) -> Iterator[Section]:
+        if not self.differing:
+            if len(self._runs) > 1:
+                names = [str(target) for target in self._runs]
+                yield Section(
+                    "", [f"No test differs between {some_of(names) if names[2:] else ' and '.join(names)}."]
+                )
+            return
+        groups = self._alike(self.differing)
+        shown, table = groups[:_MOST_GROUPS], []
+        if len(self._runs) <= _MOST_COLUMNS:
+            rows = [[and_more(names), *map(_word, self._as_shown(names[0]))] for names in shown]
+            table = aligned([["test", *map(str, self._runs)], *rows]).splitlines()
+        yield Section("", ["Tests that differ between targets:", *table])
+        for names in shown:
+            yield Section(and_more(names), [*self._reasons(names[0]), *self._searches(names[0])])
+        if rest := _rest(groups):
+            yield Section("", rest)
+
+    def _as_shown(self, name: str) -> list[Outcome | None]:
+        """A test has the failure of its file, where that could not be imported."""
+        outcomes = (run.outcome_of(name) for run in self._runs.values())
+        return [o if o.failed else own for o, own in zip(outcomes, self._rows[name], strict=True)]
+
+    def _reasons(self, name: str) -> Iterator[str]:
+        targets = defaultdict(list)
+        for target, run in self._runs.items():
+            if (outcome := run.outcome_of(name)).kind != Kind.PASS:
+                targets[_reason(outcome)].append(str(target))
+        return (f"{some_of(labels, 4)}: {reason}" for reason, labels in targets.items())
+
+    def _searches(self, name: str) -> list[str]:
         outcomes = {target: results.outcome_of(name) for target, results in self._runs.items()}
-        for target, outcome in outcomes.items():
-            if outcome.kind != Kind.PASS:
-                yield f"{target}: {_reason(outcome)}"
-        for one, other in itertools.pairwise(outcomes):
+        pythons = dict.fromkeys(target.named_python for target in outcomes)
+        lines = [[target for target in outcomes if target.named_python == python] for python in pythons]
+        found = []
+        for one, other in (pair for line in lines for pair in itertools.pairwise(line)):
             pair = outcomes[one], outcomes[other]
             if not _differ(*pair) or any(outcome.kind == Kind.UNAVAILABLE for outcome in pair):
                 continue
             if one.changed_packages or other.changed_packages:
                 # A search among releases would take this code for the release whose version it has.
                 if isinstance(one, Commit) or isinstance(other, Commit):
-                    yield "`mlcompat bisect --repo CLONE` finds the commit."
+                    found.append(["`mlcompat bisect --repo CLONE` finds the commit."])
                 continue
             skips = any(outcome.kind not in EXECUTED for outcome in pair)
             results = self._runs[one] if self._runs[one].root else self._runs[other]
             commands = self._commands.bisect(name, one, other, results, skips=skips)
-            yield from (f"Find the release: {command}" for command in commands)
-            if not commands:
-                yield f"{one} and {other} are not two releases of one package, so there is nothing to bisect."
+            nothing = f"{one} and {other} are not two releases of one package, so there is nothing to bisect."
+            found.append([f"Find the release: {command}" for command in commands] or [nothing])
+        return list(dict.fromkeys(line for some in found[:_MOST_COMMANDS] for line in some))
 
     def _failing_everywhere(self) -> Iterator[Section]:
         changed = set(self.differing)
-        lines, missing = [], set()
-        for name, row in self._rows.items():
-            if name not in changed and all(o and o.counts_as_failure for o in row) and row[0]:
-                lines.append(f"  {name}: {_reason(row[0])}")
-                missing |= {row[0].missing} if row[0].lacks == "package" else set()
-        if not lines:
+        failing = {
+            name: row[0]
+            for name, row in self._rows.items()
+            if row[0] and name not in changed and all(o and o.counts_as_failure for o in row)
+        }
+        if not failing:
             return
+        groups = self._alike(failing)
+        lines = [f"  {and_more(names)}: {_reason(failing[names[0]])}" for names in groups[:_MOST_GROUPS]]
         title = "Tests that fail on every target:" if len(self._runs) > 1 else "Tests that fail:"
+        missing = sorted({o.missing for o in failing.values() if o.lacks == "package" and o.missing})
         hints = [
-            f"The tests import {missing_package(name, 'with --with')}." for name in sorted(missing) if name
+            f"The tests import {missing_package(name, 'with --with')}." for name in missing[:_MOST_GROUPS]
         ]
-        yield Section("", [title, *lines, *hints])
+        yield Section("", [title, *lines, *_rest(groups), *hints])
 
     def _problems(self) -> Iterator[Section]:
-        tests: dict[tuple[str, str], list[str]] = defaultdict(list)
+        tests: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
         for target, results in self.runs.items():
             for name, outcome in results.outcomes.items():
                 if outcome.kind == Kind.UNAVAILABLE:
-                    tests[str(target), outcome.detail].append(name)
+                    tests[outcome.detail][str(target)].append(name)
         lines = []
-        for (label, reason), names in tests.items():
-            more = f" and {len(names) - 1} more" if names[1:] else ""
-            place = f"{label}, {names[0]}{more}" if is_test(names[0]) else label
+        for reason, by_target in itertools.islice(tests.items(), _MOST_GROUPS):
+            labels, names = some_of(list(by_target), 4), next(iter(by_target.values()))
+            place = f"{labels}, {and_more(names)}" if is_test(names[0]) else labels
             lines += f"{place}: {reason}".splitlines()
+        if len(tests) > _MOST_GROUPS:
+            lines.append(
+                f"There are {counted(len(tests) - _MOST_GROUPS, 'more reason')}. --results has them all."
+            )
         if lines:
             yield Section("Not judged:", lines)
+
+
+def _rest(groups: Sequence[Sequence[str]]) -> list[str]:
+    count = sum(map(len, groups[_MOST_GROUPS:]))
+    return (
+        [f"And {counted(count, 'more test')}, with other results. --results has them all."] if count else []
+    )
 
 
 def _is_void(results: Run) -> bool:

@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from mlcompat.cases import shards
 from mlcompat.engine.workplace import Workplace
+from mlcompat.envs.manager import Environments
+from mlcompat.envs.own_lock import with_own_lock
 from mlcompat.envs.projects import layout
-from mlcompat.envs.projects.additions import read_additions
+from mlcompat.envs.projects.additions import Additions, read_additions
+from mlcompat.envs.python_axis import moved_to, on_each_python, shared_pythons
 from mlcompat.model.outcome import Outcome
 from mlcompat.model.results import Result
 from mlcompat.model.run import Run
@@ -29,12 +34,12 @@ from mlcompat.questions.asking import (
     text_of,
     whole_number,
 )
-from mlcompat.questions.test.answer import SuiteAnswer
+from mlcompat.questions.test.answer import Beside, SuiteAnswer
 from mlcompat.questions.test.doubts import doubts, older_and_newer
 from mlcompat.questions.test.rows import Commands, main_package, result_of
 from mlcompat.questions.test.run import Runs
 from mlcompat.runner.runner import Runner
-from mlcompat.support.errors import UsageError
+from mlcompat.support.errors import MlcompatError, UsageError
 from mlcompat.support.files import digest
 from mlcompat.support.flags import install_flags
 from mlcompat.support.progress import Say
@@ -46,9 +51,18 @@ def test(
     targets: Texts = (),
     *,
     tests: Texts = (),
+    pythons: Texts = (),
     requirements: Texts = (),
     project: Text | None = None,
     no_project: bool = False,
+    extras: Texts = (),
+    groups: Texts = (),
+    no_extras: Texts = (),
+    no_groups: Texts = (),
+    all_extras: bool = False,
+    all_groups: bool = False,
+    no_default_groups: bool = False,
+    no_lock: bool = False,
     allow_skips: bool = False,
     in_place: bool = False,
     results: Text | None = None,
@@ -88,7 +102,8 @@ def test(
     )
     with _Files(results, junit_xml, arguments) as files, Runner(settings, progress) as runner:
         environments = runner.environments
-        everything = list(dict.fromkeys(environments.target(spec).needing((), cuda=cuda) for spec in specs))
+        named = [target.needing((), cuda=cuda) for target in environments.targets(specs)]
+        everything = on_each_python(named, several(pythons), environments)
         mine, plan = _shard_of(
             everything, part, [[word for word in arguments if word != "--color=yes"], device]
         )
@@ -103,10 +118,7 @@ def test(
         if mine and not in_place:
             originals = [root, *_tests_elsewhere(commands.arguments, root)]
             place = Workplace(originals, runner, words=[*commands.arguments, *words], copies=processes)
-        equipped = [
-            read_additions(words, environments, project=installed, under_test=t.decided_packages).to(t)
-            for t in mine
-        ]
+        equipped = _equipped(mine, everything, words, installed, environments)
 
         def tested(target: Target, name: str, outcome: Outcome, run: Run) -> None:
             files.add(
@@ -115,10 +127,14 @@ def test(
 
         suite = Runs(runner, root, commands.arguments, place, tested, output)
         runs = suite.run(equipped, processes) if mine else {}
+        for target in runs.keys() - equipped:
+            files.forget(str(target))
+            for name, outcome in runs[target].outcomes.items():
+                tested(target, name, outcome, runs[target])
         for target, name, outcome in list(doubts(runs, root, environments, allow_skips=allow_skips)):
             runs[target].outcomes[name] = outcome
             tested(target, name, outcome, runs[target])
-        answer = SuiteAnswer(runs, files.rows, commands)
+        answer = SuiteAnswer(runs, files.rows, commands, _beside(runs, suite.tried_today, environments))
         files.end(answer)
         asked = next((run.junit_xml for run in runs.values() if run.junit_xml), None)
         if asked and files.rows and not junit_xml:
@@ -128,6 +144,45 @@ def test(
 
 # So that pytest does not take it for a test, in a file that imports it.
 test.__test__ = False  # type: ignore[attr-defined]
+
+
+def _equipped(
+    mine: Sequence[Target],
+    everything: Sequence[Target],
+    words: Sequence[str],
+    project: Path | None,
+    environments: Environments,
+) -> list[Target]:
+    """This shard's targets with the project, and on a Python that they share with the other shards' too."""
+
+    @functools.cache
+    def additions(decided: tuple[str, ...], takes_own_lock: bool) -> Additions:
+        added = read_additions(words, environments, project=project, under_test=decided)
+        return with_own_lock(added, project, decided, environments) if takes_own_lock else added
+
+    equipped = {t: additions(tuple(t.decided_packages), t.takes_own_lock).to(t) for t in everything if mine}
+    pythons = shared_pythons(
+        [target for target in equipped.values() if not target.named_python], environments
+    )
+    return [moved_to(equipped[target], pythons.get(equipped[target]), environments) for target in mine]
+
+
+def _beside(
+    runs: Mapping[Target, Run], tried_today: Mapping[Target, Target], environments: Environments
+) -> dict[Target, Beside]:
+    found, firsts = {}, {other: first for first, other in tried_today.items()}
+    for target in runs:
+        with contextlib.suppress(MlcompatError):
+            facts = environments.facts(target)
+            if target in firsts:
+                found[target] = Beside(facts["python"], "today", environments.facts(firsts[target])["day"])
+            elif target.takes_own_lock:
+                is_locked = environments.plan(target).request.lock_file
+                source = target.local.lock_name if is_locked else facts["day"] or "today"
+                found[target] = Beside(facts["python"], source, was_tried_today=target in tried_today)
+            else:
+                found[target] = Beside(facts["python"])
+    return found
 
 
 def _tests_elsewhere(arguments: Sequence[str], root: Path) -> list[Path]:
@@ -188,6 +243,15 @@ class _Files:
         self.rows.append(result)
         if self._file:
             self._file.add(result)
+
+    def forget(self, label: str) -> None:
+        """Drop a target's results. In a stream they stay, and a report calls them disputed."""
+        self.rows = [row for row in self.rows if row.target != without_secrets(label)]
+        if self._file and self._results and not self._results.is_stream:
+            self._file.close()
+            self._file = ResultsFile(self._results)
+            for row in self.rows:
+                self._file.add(row)
 
     def end(self, answer: SuiteAnswer) -> None:
         if answer.runs and all(run.refused or run.only_listed for run in answer.runs.values()):

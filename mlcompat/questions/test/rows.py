@@ -13,6 +13,7 @@ from typing import Any
 from packaging.version import Version
 
 from mlcompat.engine.sameness import result_fields
+from mlcompat.model.labels import with_python
 from mlcompat.model.outcome import MEASURABLE, Outcome
 from mlcompat.model.recipes import known_packages
 from mlcompat.model.results import Result
@@ -71,6 +72,7 @@ class Commands:
             held = [release for release in one.releases if release.package in one.chosen_packages]
             command += [f"--with={r.wheel or r}" for r in held if r.package != package]
             command += ["--skips-fail"] if skips else []
+            command += [f"--python={one.named_python}"] if one.named_python else []
             # Its probes always run in a copy.
             command += [flag for flag in self.flags if flag != "--in-place"]
             commands.append(shlex.join([*command, *(["--", *options] if options else [])]))
@@ -112,7 +114,9 @@ def result_of(
         message=outcome.detail[-4000:],
         case=test.partition("::")[0],
         package=package,
-        release=target.portable(package) or str(target),
+        release=with_python(label, target.named_python)
+        if (label := target.portable(package))
+        else str(target),
         environment=environment,
         command=command,
         run=plan,

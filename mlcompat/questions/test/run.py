@@ -16,6 +16,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from mlcompat.engine.second_try import beside_todays, held_against, is_cured, is_no_worse
 from mlcompat.engine.subject import Suite
 from mlcompat.engine.trials import Trials
 from mlcompat.engine.workplace import Workplace
@@ -87,11 +88,18 @@ class Runs:
         self._results: dict[Target, Run] = {}
         self._lock = threading.RLock()
         self._place, self._reports = place, Reports(runner)
+        #: For each target whose failures were tried again: the target with today's dependencies.
+        self.tried_today: dict[Target, Target] = {}
+        self._untold: set[Target] = set()
         #: One for each process. A job takes one, and gives it back as it was.
         self._free_places: queue.SimpleQueue[Workplace | None] = queue.SimpleQueue()
 
     def run(self, targets: Sequence[Target], processes: int) -> dict[Target, Run]:
-        """With more processes than targets, each target's tests are split among several."""
+        """With more processes than targets, each target's tests are split among several.
+
+        Where a target fails only beside the dependencies of its date, the one with today's takes its place.
+        Nobody has been told of that one's results.
+        """
         parts = max(1, processes // len(targets))
         shares = [(target, (number, parts)) for target in targets for number in range(parts)]
         jobs = [_Share(number, *share) for number, share in enumerate(shares)]
@@ -105,12 +113,40 @@ class Runs:
                 self._run_in_turn(jobs)
             else:
                 self._run_together(jobs, processes)
+            targets = [self._second_try(target, len(jobs) + number) for number, target in enumerate(targets)]
+            self._results = {target: self._results[target] for target in targets}
         finally:
             self._reports.deliver()
         for target in targets:
             self._check(target)
         self._remember_failures()
         return self._results
+
+    def _second_try(self, target: Target, number: int) -> Target:
+        """The target whose results count."""
+        first, environments = self._results[target], self._runner.environments
+        other = beside_todays(target, environments) if held_against(first) and not first.only_listed else None
+        if not other:
+            return target
+        self._runner.say(f"{target}: trying its failures again beside today's dependencies")
+        self.tried_today[target] = other
+        place = self._place
+        sides = [place.holding(side) if place else side for side in (target, other)]
+        if not is_cured(self._trials, Suite(self._call_in(place), place), sides[0], first, sides[1]):
+            return target
+        self._results[other] = Run()
+        self._untold.add(other)
+        self._free_places = queue.SimpleQueue()
+        self._free_places.put(place)
+        self._run(_Share(number, other, (0, 1)), alone=True)
+        return other if is_no_worse(first, self._results[other]) else target
+
+    def _call_in(self, place: Workplace | None, *more: str) -> SuiteCall:
+        arguments = [*self._call.arguments, *more]
+        if not place:
+            return replace(self._call, arguments=arguments)
+        folder, words = place.of(self._call.root), [place.test_name(place.word(word)) for word in arguments]
+        return replace(self._call, folder=folder, root=folder, arguments=words)
 
     def _run_in_turn(self, jobs: Sequence[_Share]) -> None:
         for job, following in zip(jobs, [*jobs[1:], None], strict=True):
@@ -135,13 +171,10 @@ class Runs:
     def _run(self, job: _Share, *, alone: bool) -> None:
         (number, parts), target, place = job.part, job.target, self._free_places.get()
         title = str(target) if parts == 1 else f"{target}, part {number + 1} of {parts}"
+        title += ", beside today's dependencies" if target in self._untold else ""
         printer = _Printer(title, self._output, place, at_once=alone)
-        call = replace(self._call, part=job.part)
-        if place and not alone:
-            call = replace(call, arguments=[*call.arguments, *_own_basetemp(call.arguments, job.number)])
-        if place:
-            folder, words = place.of(call.root), [place.test_name(place.word(w)) for w in call.arguments]
-            call = replace(call, folder=folder, root=folder, arguments=words)
+        own = _own_basetemp(self._call.arguments, job.number) if place and not alone else []
+        call = replace(self._call_in(place, *own), part=job.part)
 
         def tested(name: str, outcome: Outcome, so_far: Run) -> None:
             self._keep(target, name, outcome, _as_users(so_far, place))
@@ -174,7 +207,8 @@ class Runs:
         with self._lock:
             if test not in self._results[target].outcomes:
                 self._results[target].outcomes[test] = outcome
-                self._tested(target, test, outcome, so_far)
+                if target not in self._untold:
+                    self._tested(target, test, outcome, so_far)
 
     def _check(self, target: Target) -> None:
         """Note where all of a target's parts together say less than they seem to."""

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -10,13 +11,16 @@ from typing import Any
 from mlcompat.cases import known
 from mlcompat.cases.known import Entry
 from mlcompat.engine.answer import Answer, Section, Style, Verdict
+from mlcompat.engine.blame import PYTHON
 from mlcompat.engine.causes import FoundCause, Move, Part
 from mlcompat.model.lock_file import LockFile
 from mlcompat.model.outcome import Outcome
+from mlcompat.model.recipes import known_packages, package_name
 from mlcompat.questions.check.answer import CheckAnswer, commit_sentence
-from mlcompat.support.wording import counted
+from mlcompat.support.wording import and_more, counted, some_of
 
 _FAILING = "They judged nothing. Fix them, mark them xfail, deselect them, or give --allow-failing."
+_MOST_NAMES = 12
 _SKIPS = "If that is intended, give --allow-skips."
 
 
@@ -162,14 +166,14 @@ class UpgradeAnswer(Answer):
             yield from _culprit_sections(culprit, "")
         for culprit in self.also_held:
             yield from _culprit_sections(culprit, "Once the culprits are held back, ")
-        unexplained = [f"{name}: {outcome}. {reason}" for name, (outcome, reason) in self.unexplained.items()]
-        otherwise = [f"{name}: {outcome}" for name, outcome in self.failing_otherwise.items()]
+        unexplained = _once_each({name: f"{o}. {reason}" for name, (o, reason) in self.unexplained.items()})
+        otherwise = _once_each(self.failing_otherwise)
         commits = [commit_sentence(commit) for model in self.models for commit in model.hub]
         flaky = "Flaky, so no package is blamed (runs on the same versions disagree):"
         failing_otherwise = "Failed before, but in another way than now, which may hide a new failure:"
         elsewhere = "New pins for other platforms, Pythons or extras, which were not tested:"
         cut, whole = partial(Section, style=Style.LIST), partial(Section, style=Style.WHOLE_LIST)
-        skipped = [f"{name}: {why}" for name, why in self.skipped.items()]
+        skipped = _once_each(self.skipped)
         is_open = self.verdict == Verdict.UNKNOWN
         failing = "Failed before the change too:"
         lists = [
@@ -183,7 +187,7 @@ class UpgradeAnswer(Answer):
             whole("No proposal:", list(filter(None, [self.why_no_proposal]))),
             whole(elsewhere, _joined(self.not_for_this_machine)),
             whole("Warnings:", self.warnings, is_for_pages=True),
-            whole("Changed packages:", list(map(_change, self.changed)), is_detail=True),
+            whole("Changed packages:", self._changes(), is_detail=True),
             whole("Models:", commits, is_detail=True),
             cut("Fixed by the change:", self.fixed, is_detail=True),
             cut(failing, self.failed_before, afterword=_FAILING)
@@ -197,6 +201,16 @@ class UpgradeAnswer(Answer):
         ]
         yield from (section for section in lists if section.lines)
         yield from _known_sections(self.known)
+
+    def _changes(self) -> list[str]:
+        """Of many, only those that were named, blamed or held back, and the frameworks."""
+        culprits = (name for culprit in (*self.culprits, *self.also_held) for name in culprit.releases)
+        names = {*self.named, *known_packages(), PYTHON, *culprits, *(change.package for change in self.held)}
+        shown = [c for c in self.changed if c.package in names or package_name(c.package) in names]
+        if len(self.changed) <= _MOST_NAMES or len(shown) == len(self.changed):
+            return list(map(_change, self.changed))
+        others = counted(len(self.changed) - len(shown), "other package" if shown else "package")
+        return [*map(_change, shown), f"{others}, which --json lists"]
 
     def _json(self) -> dict[str, Any]:
         return {
@@ -230,7 +244,15 @@ class UpgradeAnswer(Answer):
 
 
 def _joined(names: Sequence[str]) -> list[str]:
-    return [", ".join(names)] if any(names) else []
+    return [some_of(names, _MOST_NAMES)] if any(names) else []
+
+
+def _once_each(results: Mapping[str, object]) -> list[str]:
+    """A line for each result, with a count of the tests that have it. The commonest comes first."""
+    names = defaultdict(list)
+    for name, result in results.items():
+        names[str(result)].append(name)
+    return [f"{and_more(names[text])}: {text}" for text in sorted(names, key=lambda text: -len(names[text]))]
 
 
 def _known_sections(known_failures: Sequence[known.Entry]) -> Iterator[Section]:
@@ -246,7 +268,7 @@ def _culprit_sections(culprit: Culprit, opening: str) -> Iterator[Section]:
     parts = culprit.cause.parts
     names = " and ".join(map(part_name, parts))
     verb = "fail only together" if parts[1:] else "breaks this"
-    failures = [f"{name}: {outcome}" for name, outcome in culprit.failures.items()]
+    failures = _once_each(culprit.failures)
     notes = [note for part in parts for note in _notes(part)]
     notes += [
         f"{name} {version} is yanked." for name, versions in culprit.yanked.items() for version in versions

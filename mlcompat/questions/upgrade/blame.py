@@ -10,6 +10,7 @@ from packaging.version import InvalidVersion, Version
 
 from mlcompat.engine.blame import changed_between, satisfies
 from mlcompat.engine.causes import GOOD, CannotJudge, FoundCause, Inconsistent, Versions, confirm
+from mlcompat.engine.evidence import outcome_in
 from mlcompat.engine.minimal import fewest, find_causes
 from mlcompat.engine.own_bounds import OwnBounds
 from mlcompat.envs.markers import holds
@@ -17,7 +18,7 @@ from mlcompat.model.outcome import Kind
 from mlcompat.model.targets import Target
 from mlcompat.questions.upgrade.answer import Change, Culprit, UpgradeAnswer, part_name
 from mlcompat.questions.upgrade.comparison import BeforeAndAfter
-from mlcompat.questions.upgrade.probes import Failure, Following, Probes, outcome_in
+from mlcompat.questions.upgrade.probes import Failure, Following, Probes
 from mlcompat.support.errors import MlcompatError
 
 #: By package, the release that it is held at. None where it is left out.

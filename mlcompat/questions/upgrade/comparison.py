@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from mlcompat.engine.evidence import renamed_tests, why_not_run_again
+from mlcompat.engine.evidence import outcome_in, renamed_tests, why_not_run_again
 from mlcompat.engine.sameness import same
 from mlcompat.engine.subject import Subject
 from mlcompat.model.outcome import Kind, Outcome
 from mlcompat.model.run import WHOLE_RUN, Run, parents_of
 from mlcompat.questions.upgrade.answer import UpgradeAnswer
 from mlcompat.questions.upgrade.models import ModelCheck
-from mlcompat.questions.upgrade.probes import Failure, outcome_in
+from mlcompat.questions.upgrade.probes import Failure
 
 
 @dataclass

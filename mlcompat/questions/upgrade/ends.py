@@ -35,7 +35,15 @@ def as_lock(target: Target, environments: Environments) -> Locked:
             "For an environment of your own, save `pip freeze` to a .txt file and give that."
         )
     lock = environments.plan(target).lock
-    file = LockFile(tuple(map(entry_of, lock.pins)), (lock.python,))
+    own = target.local.lock.entries_on(lock.python) if target.local.lock else []
+    indexes = {entry.name: entry.index for entry in own}
+    wheels = {
+        entry.name: entry for entry in own if " @ " in entry.requirement and not target.version_of(entry.name)
+    }
+    entries = (
+        wheels.get(pin.name) or replace(entry_of(pin), index=indexes.get(pin.name)) for pin in lock.pins
+    )
+    file = LockFile(tuple(entries), (lock.python,))
     return replace(Locked.of(file, str(target)), cuda=target.cuda)
 
 
@@ -115,22 +123,6 @@ def _other_prereleases(pin: Pin, index: Index) -> list[str]:
     if all(version.is_prerelease for version in versions):
         return []
     return [f"{pin.name}!={v}" for v in versions if v.is_prerelease and v > Version(pin.version)]
-
-
-def releases_on_one_python(old: Target, new: Target, environments: Environments) -> tuple[Target, Target]:
-    """A release gets a Python by its date, which is no choice of the user's. So it takes the other end's."""
-    ends = [old, new]
-    if not all(end.managed for end in ends):
-        return old, new
-    pythons = [environments.plan(end).lock.python for end in ends]
-    for moving, staying in ((1, 0), (0, 1)) if pythons[0] != pythons[1] else ():
-        if ends[moving].is_published:
-            with contextlib.suppress(MlcompatError):
-                moved = replace(ends[moving], python=f"=={pythons[staying]}.*")
-                environments.plan(moved)
-                ends[moving] = moved
-                break
-    return ends[0], ends[1]
 
 
 def on_the_old_python(old: Locked, new: Locked, environments: Environments) -> Locked:

@@ -2,35 +2,24 @@
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from mlcompat.engine.blame import PackageSet
 from mlcompat.engine.causes import GOOD, Inconsistent, Symptom, Versions
-from mlcompat.engine.evidence import name_in
+from mlcompat.engine.evidence import name_in, outcome_in, tally
+from mlcompat.engine.leads import leads_in
 from mlcompat.engine.own_imports import ImportStatements
 from mlcompat.engine.sameness import Sameness, family
 from mlcompat.engine.subject import Subject
 from mlcompat.engine.trials import Flaky, Trials
 from mlcompat.model.outcome import Kind, Outcome
-from mlcompat.model.run import WHOLE_RUN, Run
+from mlcompat.model.recipes import package_name
+from mlcompat.model.run import Run
 from mlcompat.model.targets import Target
 from mlcompat.questions.upgrade.between import Between
 from mlcompat.runner.runner import Runner
-
-
-def outcome_in(run: Run, name: str) -> Outcome:
-    """A run that nothing went wrong with has passed, and so has a file whose tests were collected."""
-    if name not in run.outcomes and (name == WHOLE_RUN or name in run.holders):
-        return Outcome(Kind.PASS)
-    outcome = run.outcome_of(name)
-    if run.refused:
-        # Other packages make it accept the same settings, as where they name a warning that is gone.
-        errors = re.findall(r"^.*(?:[Ee]rror|ERROR): (.*)", outcome.detail, re.M)
-        return Outcome(Kind.ERROR, ": ".join(["pytest refuses to start", *errors[-1:]]), outcome.detail)
-    return outcome
 
 
 @dataclass(frozen=True)
@@ -66,15 +55,8 @@ class Probes:
         return self.trials.runs(subject, target, holding=test and [test], only=self.followed[subject])
 
     def _report(self, subject: Subject, target: Target, only: Sequence[str] | None, run: Run) -> None:
-        outcomes = [outcome_in(run, name) for name in only or run.outcomes]
-        counts = {
-            "passed": sum(outcome.kind == Kind.PASS for outcome in outcomes),
-            "failed": sum(outcome.counts_as_failure for outcome in outcomes),
-            "not judged": sum(outcome.kind == Kind.UNAVAILABLE for outcome in outcomes),
-        }
-        summary = ", ".join(f"{count} {word}" for word, count in counts.items() if count) or "nothing ran"
         what = "your import statements: " if isinstance(subject, ImportStatements) else ""
-        self.trials.runner.say(f"[{self.trials.count}] {target}: {what}{summary}")
+        self.trials.runner.say(f"[{self.trials.count}] {target}: {what}{tally(run, only)}")
 
 
 @dataclass(frozen=True)
@@ -130,6 +112,13 @@ class Following:
         # A skip says nothing about a test that ran before.
         is_good = outcome.kind == Kind.PASS or self.failure.before.kind != Kind.PASS
         return Outcome(Kind.PASS if is_good else Kind.UNAVAILABLE)
+
+    def leads(self, bad: Versions) -> Sequence[str]:
+        name = self.failure.name
+        run = self.probes.runs(self.failure.subject, bad, None if self.needs_all else name)[0]
+        distributions = {package_name(each): each for each in bad}
+        found = leads_in(outcome_in(run, name_in(run, name)), run.modules)
+        return [distributions[package] for package in found if package in distributions]
 
     def side(self, versions: Versions) -> PackageSet:
         return self.probes.between.side(versions)

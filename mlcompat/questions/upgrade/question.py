@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
+from dataclasses import replace
 from pathlib import Path
 
 from mlcompat.cases import known, unreleased
 from mlcompat.cases.catalogue import Case, cases_about
-from mlcompat.engine.subject import Suite
-from mlcompat.engine.workplace import Workplace
+from mlcompat.engine.subject import whole_suite
+from mlcompat.envs.own_lock import with_own_lock
 from mlcompat.envs.projects import layout
 from mlcompat.envs.projects.additions import Additions, read_additions
+from mlcompat.envs.python_axis import moved_to, shared_pythons
+from mlcompat.envs.ranges import range_in
 from mlcompat.envs.solver import Unsolvable
 from mlcompat.envs.target_specs import parse_target
-from mlcompat.model.targets import Commit, Locked, Patched, Target
+from mlcompat.model.targets import Commit, LocalCode, Locked, Patched, Target
 from mlcompat.questions.asking import (
     Text,
     Texts,
@@ -35,18 +38,13 @@ from mlcompat.questions.upgrade.ends import (
     as_lock,
     latest_of,
     on_the_old_python,
-    releases_on_one_python,
 )
 from mlcompat.questions.upgrade.judging import Judging
 from mlcompat.questions.upgrade.models import ModelCheck
 from mlcompat.questions.upgrade.refusal import is_a_conflict
 from mlcompat.runner.runner import Runner
-from mlcompat.runner.suites import SuiteCall
 from mlcompat.support.errors import MlcompatError, UsageError
 from mlcompat.support.progress import Say
-
-#: One failure must not keep the other tests from running.
-_ALL_TESTS = ("--maxfail=0", "--continue-on-collection-errors")
 
 
 class _Conflict(Exception):
@@ -68,6 +66,14 @@ def upgrade(
     requirements: Texts = (),
     project: Text | None = None,
     no_project: bool = False,
+    extras: Texts = (),
+    groups: Texts = (),
+    no_extras: Texts = (),
+    no_groups: Texts = (),
+    all_extras: bool = False,
+    all_groups: bool = False,
+    no_default_groups: bool = False,
+    no_lock: bool = False,
     device: str = "auto",
     timeout: float | None = None,
     index_url: Text | None = None,
@@ -92,14 +98,24 @@ def upgrade(
     settings, cuda = on_device(settings, device), device == "cuda"
     root = layout.chosen_root(text_of(project or ""), no_project=no_project)
     with Runner(settings, progress) as runner:
-        suite = None if no_tests else _suite(root, layout.from_root(arguments, root), runner)
+        suite = None if no_tests else whole_suite(root, layout.from_root(arguments, root), runner)
+
+        installed = suite.call.root if suite and not no_project else None
 
         def additions_for(decided: Collection[str]) -> Additions:
-            installed = suite.call.root if suite and not no_project else None
             return read_additions(words, runner.environments, project=installed, under_test=decided)
 
+        def beside_own_lock(target: Target) -> Target:
+            if not (installed and target.takes_own_lock):
+                return target
+            packages = target.named_packages
+            local = with_own_lock(additions_for(packages), root, packages, runner.environments).local
+            return replace(target, local=LocalCode(lock=local.lock, lock_name=local.lock_name))
+
         try:
-            between = _between(answer, runner, additions_for, show_known or progress, cuda=cuda)
+            between = _between(
+                answer, runner, additions_for, beside_own_lock, show_known or progress, cuda=cuda
+            )
         except UsageError:
             raise
         except _Conflict as error:
@@ -121,23 +137,24 @@ def upgrade(
     return answer
 
 
-def _suite(root: Path, arguments: Sequence[str], runner: Runner) -> Suite:
-    workplace = Workplace([root], runner, words=arguments)
-    folder = workplace.of(root)
-    return Suite(SuiteCall(folder, folder, [*map(workplace.word, arguments), *_ALL_TESTS]), workplace)
-
-
 def _between(
     answer: UpgradeAnswer,
     runner: Runner,
     additions_for: Callable[[Collection[str]], Additions],
+    beside_own_lock: Callable[[Target], Target],
     show: Say,
     *,
     cuda: bool,
 ) -> Between:
     """Read the two ends. The catalogue's part goes into the answer, and is shown, as early as it can be."""
     environments = runner.environments
-    old, new = parse_target(answer.old), None if answer.new == LATEST else parse_target(answer.new)
+
+    def read(spec: str) -> Target:
+        return (
+            environments.target(spec) if range_in(spec) else parse_target(spec, None, runner.settings.choice)
+        )
+
+    old, new = read(answer.old), None if answer.new == LATEST else read(answer.new)
     answer.named = sorted({name for end in (old, new) if end for name in end.named_packages})
 
     def resolved(target: Target) -> Target:
@@ -161,18 +178,24 @@ def _between(
         answer.named = sorted({*old.named_packages, *new.named_packages})
         note_known(unreleased.changes(cases(old, new), old, new))
         additions = additions_for([*old.decided_packages, *new.decided_packages])
+        own = beside_own_lock(old).local
+        additions = replace(additions, local=replace(additions.local, lock=own.lock, lock_name=own.lock_name))
         return BetweenCode(additions.to(old), additions.to(new), environments)
     is_exact = new is not None and _is_exact(old) and _is_exact(new)
     if new and is_exact:
         note_known(unreleased.changes(cases(old, new), old, new))
-    old = resolved(old)
+    old = beside_own_lock(resolved(old))
     start = as_lock(old, environments)
     try:
-        old, new = releases_on_one_python(old, resolved(new or latest_of(start, environments)), environments)
+        new = beside_own_lock(resolved(new or latest_of(start, environments)))
+        if new.managed:
+            environments.plan(new)
     except Unsolvable as error:
         if new and is_a_conflict(start, new, environments):
             raise _Conflict(str(error)) from error
         raise
+    pythons = shared_pythons([old, new], environments)
+    old, new = (moved_to(end, pythons.get(end), environments) for end in (old, new))
     start = as_lock(old, environments)
     end = on_the_old_python(start, as_lock(new, environments), environments)
     if not is_exact:
