@@ -9,6 +9,7 @@ from mlcompat.engine.answer import Answer, Verdict
 from mlcompat.output.markdown import as_markdown
 from mlcompat.output.text import as_text
 from mlcompat.questions.bisect.question import bisect
+from mlcompat.questions.bounds.question import bounds
 from mlcompat.questions.cases import cases
 from mlcompat.questions.check.question import check
 from mlcompat.questions.explain.question import explain
@@ -28,6 +29,7 @@ __all__ = [
     "as_markdown",
     "as_text",
     "bisect",
+    "bounds",
     "cases",
     "check",
     "explain",

@@ -20,6 +20,7 @@ from mlcompat.support.secrets import without_secrets
 COMMANDS = {
     "test": "run your project's own tests on several releases, and show what differs",
     "upgrade": "tell whether a change of lock file is safe, and if not, which release broke it",
+    "bounds": "tell whether the oldest and newest releases that your project declares really work",
     "run": "run the suites with pytest, from any folder",
     "bisect": "name the release that broke or fixed a script or a case",
     "check": "tell whether your own model survives an upgrade",
@@ -33,7 +34,13 @@ COMMANDS = {
     "env": "list, build, use and prune environments",
 }
 #: The keyword that takes what follows `--`.
-_AFTER_DASHES = {"bisect": "command", "env": "command", "test": "tests", "upgrade": "tests"}
+_AFTER_DASHES = {
+    "bisect": "command",
+    "bounds": "tests",
+    "env": "command",
+    "test": "tests",
+    "upgrade": "tests",
+}
 
 
 class _Parser(argparse.ArgumentParser):

@@ -1,0 +1,1 @@
+"""`bounds`: whether the releases that a project declares are those that it works with."""
