@@ -39,6 +39,13 @@ def result(test="test_a", target="torch==2.6.0", outcome="pass", *, case="save",
     }
 
 
+def on_python(python, target="torch==2.6.0", outcome="pass", *, release="", test="test_a", **keys):
+    """A result of a run with `--python`."""
+    suffix = f",python=={python}"
+    keys = {"release": (release or target) + suffix, "environment": {"python": python}, **keys}
+    return result(test, target + suffix, outcome, **keys)
+
+
 def sharded(*shards):
     """The results of each shard, with the plan that a run gives them."""
     total = sum(map(len, shards))

@@ -13,7 +13,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
-from report_rows import COMMITS, MARKUP, OTHER_TARGETS, result, sharded, with_contents, write
+from report_rows import COMMITS, MARKUP, OTHER_TARGETS, on_python, result, sharded, with_contents, write
 
 from mlcompat.cli import main
 from mlcompat.model.results import MAX_LINE, result_from_json
@@ -156,6 +156,67 @@ def test_a_patch_stands_after_its_release(report):
     targets = ["oneflow==0.10.0", "oneflow==0.9.0,fix.diff", "oneflow==0.9.0", "oneflow==0.8.0"]
     header = tables(report([result(target=target) for target in targets])[1])["oneflow: cases"][0]
     assert header == ["case", "0.8.0", "0.9.0", "oneflow==0.9.0,fix.diff", "0.10.0"]
+
+
+def test_each_release_has_a_column_for_each_python(report):
+    rows = [on_python(python, f"torch==2.{n}.0") for python in ("3.10", "3.9") for n in (10, 9)]
+    rows += [on_python(python, "uv.lock", release="torch==2.9.0") for python in ("3.10", "3.9")]
+    rows += [on_python("3.12", "uv.lock", "error", package="torch", expected=False)]
+    heads = [
+        "uv.lock (Python 3.12)",
+        "2.9.0 (Python 3.9)",
+        "2.9.0 (Python 3.10)",
+        "uv.lock (2.9.0, Python 3.9)",
+        "uv.lock (2.9.0, Python 3.10)",
+        "2.10.0 (Python 3.9)",
+        "2.10.0 (Python 3.10)",
+    ]
+    out = report(rows)[1]
+    assert tables(out)["torch: cases"][0][1:] == in_terminal(rows)[0][1:] == heads
+    assert "save on torch uv.lock (Python 3.12): 1 test" in out
+    assert list(tables(report([on_python("3.12", "uv.lock")])[1])) == ["x: cases"]
+
+
+def changes_in(out):
+    return re.findall(r"^- \*\*([a-z ]+)\*\* save on torch (.*?): ", out, re.M)
+
+
+def test_a_break_is_only_found_on_the_same_python(report):
+    old = [on_python("3.9", "torch==1"), on_python("3.10", "torch==1", "error")]
+    new = [on_python(python, "torch==2", "error") for python in ("3.9", "3.10")]
+    assert changes_in(report(new, "--baseline", old)[1]) == [("broke", "1 (Python 3.9) → 2 (Python 3.9)")]
+    assert changes_in(report(new[1:], "--baseline", old[:1])[1]) == [
+        ("new", "2 (Python 3.10)"),
+        ("gone", "1 (Python 3.9)"),
+    ]
+
+
+def test_a_run_that_named_no_python_is_compared_on_the_one_that_it_had(report):
+    plain = [result(environment={"python": "3.10"})]
+    named = [on_python(python, outcome="error") for python in ("3.9", "3.10")]
+    assert changes_in(report(named, "--baseline", plain)[1]) == [
+        ("broke", "2.6.0 → 2.6.0 (Python 3.10)"),
+        ("new", "2.6.0 (Python 3.9)"),
+    ]
+    assert ("fixed", "2.6.0 (Python 3.10) → 2.6.0") in changes_in(report(plain, "--baseline", named)[1])
+    newer = [result(target="torch==2.7.0", outcome="error", environment={"python": "3.12"})]
+    assert changes_in(report(newer, "--baseline", plain)[1]) == [("broke", "2.6.0 → 2.7.0")]
+
+
+@pytest.mark.parametrize(("python", "status"), [("3.9", 0), ("3.10", 1), ("3.12", 0)])
+def test_an_old_failure_excuses_none_on_a_python_where_the_test_passed(report, python, status):
+    old = [on_python("3.9", outcome="error", expected=False), on_python("3.10")]
+    added = on_python(python, "torch==2.7.0", "error", expected=False)
+    assert report([*old, added], "--baseline", old, "--fail-on=broke")[0] == status
+
+
+@pytest.mark.parametrize(("python", "status"), [("3.9", 3), ("3.10", 0)])
+def test_a_skip_is_only_held_against_an_older_release_on_the_same_python(report, python, status):
+    rows = [on_python("3.9", "torch==1"), on_python(python, "torch==2", "unsupported")]
+    rows.append(on_python(python, "torch==2", test="test_b"))
+    run = {"shard": "1/1", "planned": 0, "total": 0, "plan": "p"}
+    run["pairs"] = [[rows[0]["target"], rows[1]["target"]]]
+    assert report([row | {"run": run} for row in rows])[0] == status
 
 
 def test_a_password_in_a_target_is_not_stored(tmp_path):

@@ -12,7 +12,10 @@ from mlcompat.output.report.rows import Row
 
 def newly_broken(changes: Sequence[ResultChange], baseline: Sequence[Row]) -> list[Row]:
     """What passed and now fails, and any other unexpected failure that the baseline did not have."""
-    failed_before = {row.test for row in baseline if _fails_unexpectedly(row)}
+    pythons = {row.python for row in baseline} - {""}
+    failures = [row for row in baseline if _fails_unexpectedly(row)]
+    # A failure on one Python excuses none on another that the baseline ran too.
+    failed_before = {(row.test, python) for row in failures for python in (row.python, "")}
     broken = []
     for change in changes:
         if change.kind == "broke":
@@ -21,7 +24,8 @@ def newly_broken(changes: Sequence[ResultChange], baseline: Sequence[Row]) -> li
         was_accepted = bool(change.before) and not change.before[0].mark.unexpected
         for row in change.after:
             fails = row.mark is REMOVED or _fails_unexpectedly(row)
-            if fails and (was_accepted or row.test not in failed_before):
+            python = row.python if row.python in pythons else ""
+            if fails and (was_accepted or (row.test, python) not in failed_before):
                 broken.append(row)
     return broken
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from mlcompat.model.outcome import EXECUTED, FAILURES
 from mlcompat.output.report.marks import RANK
-from mlcompat.output.report.rows import Row
+from mlcompat.output.report.rows import Row, split_python
 
 #: In the order in which the report lists them.
 CHANGE_KINDS = ("broke", "changed", "no longer runs", "fixed", "now runs", "new", "gone")
@@ -102,19 +102,31 @@ def _pairs(baseline: Sequence[Row], rows: Sequence[Row]) -> Iterator[tuple[Row |
 
 
 def _replaced(baseline: Sequence[Row], rows: Sequence[Row]) -> dict[tuple[str, str], str]:
-    """An upgrade: where one target of a package went and one came, the two are compared."""
-    old, new = _targets(baseline), _targets(rows)
+    """The baseline's target for a package and a target, where the two have different names.
+
+    That is so if only one of them names its Python, and in an upgrade, where one target went and one came.
+    """
+    old, new = _targets(baseline, rows), _targets(rows, baseline)
     replaced = {}
-    for package in new:
-        went = old[package] - new[package]
-        came = new[package] - old[package]
+    for (package, python), now in new.items():
+        before = old[package, python]
+        replaced |= {(package, now[name]): before[name] for name in now.keys() & before.keys()}
+        went, came = before.keys() - now.keys(), now.keys() - before.keys()
         if len(went) == len(came) == 1:
-            replaced[package, came.pop()] = went.pop()
+            replaced[package, now[came.pop()]] = before[went.pop()]
     return replaced
 
 
-def _targets(rows: Sequence[Row]) -> dict[str, set[str]]:
-    targets = defaultdict(set)
-    for row in rows:
-        targets[row.package].add(row.target)
+def _targets(rows: Sequence[Row], others: Sequence[Row]) -> dict[tuple[str, str], dict[str, str]]:
+    """For each package and Python, the targets by their names without that Python."""
+    here, there = ({(row.package, row.python) for row in side} for side in (rows, others))
+    # A test that could not start does not say which Python its target had.
+    used = {row.target: row.used_python for row in rows if row.used_python}
+    targets: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
+    for package, target in {(row.package, row.target) for row in rows}:
+        name, python = split_python(target)
+        # Where only the other run chose its Pythons, a target counts as the one that it ran on.
+        if not python and (package, "") not in there and (package, used.get(target, "")) not in here:
+            python = used.get(target, "")
+        targets[package, python][name] = target
     return targets

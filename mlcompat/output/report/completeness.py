@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from mlcompat.model.outcome import Kind
-from mlcompat.output.report.rows import Key, Row
+from mlcompat.output.report.rows import Key, Row, split_python
 from mlcompat.support.wording import escape_controls, some_of
 
 #: Past this many, a sentence only counts its shards, targets or cases.
@@ -115,7 +115,7 @@ class Planned:
     def _not_run_again(self) -> Iterator[str]:
         lost: dict[str, set[str]] = defaultdict(set)
         for old, new in self._pairs:
-            if self._ran[new]:
+            if self._ran[new] and split_python(old)[1] == split_python(new)[1]:
                 lost[new] |= self._passed[old] - self._ran[new]
         for target, tests in sorted(lost.items()):
             if tests:

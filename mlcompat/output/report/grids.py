@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Literal
 
 from packaging.version import Version
 
-from mlcompat.output.report.rows import Row, commits_of, grouped, named_versions
+from mlcompat.output.report.rows import Row, commits_of, grouped, named_versions, python_order, split_python
 
 __all__ = [
     "Grid",
@@ -22,6 +22,7 @@ __all__ = [
     "history",
     "places",
     "release_grids",
+    "releases_of",
 ]
 
 _Layout = Literal["cases", "conformance", "writers"]
@@ -40,6 +41,9 @@ class Heading:
     #: The kind of a case, and its commits in short.
     kind: str = ""
     commits: str = ""
+    #: A column's release without its Python, and the Python that its target names.
+    release: str = ""
+    python: str = ""
     #: Tells it from the table's others, and stays the same from run to run.
     key: tuple[str, ...] = ()
 
@@ -49,7 +53,8 @@ class Heading:
         return _with_remark(self.name, self.device)
 
     def __str__(self) -> str:
-        return _with_remark(self.label, self.detail)
+        remarks = [self.detail, self.python and f"Python {self.python}"]
+        return _with_remark(self.label, ", ".join(filter(None, remarks)))
 
 
 @dataclass(frozen=True)
@@ -86,9 +91,21 @@ def _by_version(target: str, package: str) -> tuple[Version, str]:
     return named_versions(target).get(package, Version("0")), target
 
 
-def column(row: Row) -> tuple[tuple[Version, str], bool, str]:
-    """Each target has a column of its own. A patch, a lock or an interpreter follows its release's."""
-    return _by_version(row.release, row.package), row.target != row.release, row.target
+def column(row: Row) -> tuple[tuple[Version, str], bool, str, tuple[tuple[int, ...], str]]:
+    """Each target has a column of its own. A patch, a lock or an interpreter follows its release's.
+
+    Targets that differ only in their Python stand side by side.
+    """
+    (target, python), (release, _) = split_python(row.target), split_python(row.release)
+    return _by_version(release, row.package), target != release, target, python_order(python)
+
+
+def releases_of(grids: Iterable[Grid]) -> dict[str, list[str]]:
+    """For each package, the releases that its columns have, in their order."""
+    found: dict[str, set[str]] = {}
+    for grid in grids:
+        found.setdefault(grid.package, set()).update(heading.release for heading in grid.columns)
+    return {package: sorted(own, key=partial(_by_version, package=package)) for package, own in found.items()}
 
 
 def _without_package(target: str, package: str) -> str:
@@ -99,10 +116,10 @@ def _without_package(target: str, package: str) -> str:
 
 
 def _target_heading(row: Row) -> Heading:
-    key = (row.target, row.release)
-    if row.target == row.release:
-        return Heading(_without_package(row.target, row.package), key=key)
-    return Heading(row.target, _without_package(row.release, row.package), key=key)
+    (target, python), (release, _) = split_python(row.target), split_python(row.release)
+    short = _without_package(release, row.package)
+    name, detail = (short, "") if target == release else (target, short)
+    return Heading(name, detail, release=release, python=python, key=(row.target, row.release))
 
 
 def _device_labels(rows: Iterable[Row]) -> dict[str, str]:
@@ -180,6 +197,11 @@ def release_grids(rows: Sequence[Row]) -> Iterator[Grid]:
             yield _conformance_grid(package, parts[True], labels)
 
 
+def _writer_order(row: Row) -> tuple[tuple[Version, str], tuple[tuple[int, ...], str]]:
+    writer, python = split_python(row.writer)
+    return _by_version(writer, row.package), python_order(python)
+
+
 def by_writer(rows: Sequence[Row]) -> Iterator[Grid]:
     """A table for each format, with a line for each writer. A case that names no format has its own."""
     for package, own in _by_package(row for row in rows if row.writer).items():
@@ -187,8 +209,8 @@ def by_writer(rows: Sequence[Row]) -> Iterator[Grid]:
         tables = grouped(own, lambda row: (not row.format, row.format or row.case, row.device))
         for (_, name, device), table in tables.items():
             lines = []
-            for (_, writer), written in grouped(
-                table, lambda row: _by_version(row.writer, row.package)
-            ).items():
-                lines.append((Heading(_without_package(writer, package), key=(writer,)), written))
+            for written in grouped(table, _writer_order).values():
+                writer, python = split_python(written[0].writer)
+                heading = Heading(_without_package(writer, package), python=python, key=(written[0].writer,))
+                lines.append((heading, written))
             yield _grid(package, _with_remark(name, labels[device]), "writers", lines)

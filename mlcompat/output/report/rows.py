@@ -24,6 +24,7 @@ Key = tuple[str, str, str, str]
 _Group = TypeVar("_Group")
 _KIND_RANKS = {kind: rank for rank, kind in enumerate(KINDS)}
 _COMMIT_KEYS = [key.name for key in fields(CaseCommit)]
+_PYTHON = re.compile(r"(.+),python==([0-9][\w.]*)")
 
 
 @dataclass(slots=True, eq=False)
@@ -49,6 +50,8 @@ class Row:
     inferred: bool
     raised: str
     environment: str
+    #: The Python of its environment, whether or not its target names it.
+    used_python: str
     #: These two are kept in pieces, most of which other rows have too.
     message_lines: tuple[str, ...]
     command_words: tuple[str, ...]
@@ -58,6 +61,11 @@ class Row:
     @property
     def key(self) -> Key:
         return self.test, self.target, self.writer, self.device
+
+    @property
+    def python(self) -> str:
+        """The Python that its target names. Empty where the run left that choice to mlcompat."""
+        return split_python(self.target)[1]
 
     @property
     def file(self) -> str:
@@ -96,7 +104,7 @@ def row_of(result: Result) -> Row:
         outcome=escape_controls(result.outcome),
         mark=mark_of(result.outcome, expected=result.expected),
         signature=escape_controls(result.signature or ""),
-        package=escape_controls(result.package or _package(result.test, release)),
+        package=escape_controls(result.package or _package(result.test, split_python(release)[0])),
         release=escape_controls(release),
         case=escape_controls(result.case or _case_name(result.test)),
         kind=escape_controls(result.kind),
@@ -108,6 +116,7 @@ def row_of(result: Result) -> Row:
         inferred=result.inferred and result.outcome in EXECUTED,
         raised=escape_controls("\n".join(map(str, result.raised))),
         environment=escape_controls(environment),
+        used_python=escape_controls(str(result.environment.get("python", ""))),
         message_lines=_message_lines(result),
         command_words=tuple(map(escape_controls, command.split(" "))),
         expected=result.expected,
@@ -159,6 +168,19 @@ def _command(result: Result) -> str:
     if result.device != "cpu":
         command.append(f"--device={result.device}")
     return shlex.join(command)
+
+
+@lru_cache(4096)
+def split_python(label: str) -> tuple[str, str]:
+    """`uv.lock,python==3.12` as `uv.lock` and `3.12`. A label that names no Python stays whole."""
+    found = _PYTHON.fullmatch(label)
+    return (found[1], found[2]) if found else (label, "")
+
+
+@lru_cache(4096)
+def python_order(python: str) -> tuple[tuple[int, ...], str]:
+    """A key for sorting, by which 3.9 comes before 3.10."""
+    return tuple(map(int, re.findall("[0-9]{1,9}", python))), python
 
 
 @lru_cache(4096)
