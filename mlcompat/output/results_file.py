@@ -6,29 +6,47 @@ import contextlib
 import json
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 from mlcompat.model.results import MAX_LINE, Result
+from mlcompat.model.run import WHOLE_RUN
 from mlcompat.output.places import Output
 from mlcompat.support.errors import MlcompatError
 from mlcompat.support.secrets import without_secrets
 
+#: Names, each with how many tests it stands for.
+_Counts = tuple[tuple[str, int], ...]
 
-def plan_contents(tests: Iterable[tuple[str, str]]) -> list[dict[str, Any]]:
-    """A plan's `contents`, from the target and the case's name of each test that the whole run has."""
+
+def plan_contents(
+    cases: Iterable[tuple[str, str]], tests: Iterable[tuple[str, str]] = ()
+) -> list[dict[str, Any]]:
+    """A plan's `contents`. Each test of the whole run is given as its target with its case, and with its id.
+
+    Where that is too long for a line, the ids are left out, and then the cases.
+    """
+    by_case, by_test = _counts(cases), _counts(tests)
+    for ids in (by_test, {}):
+        # Most targets of a package have the same tests, which are then listed once.
+        alike: dict[tuple[_Counts, _Counts], list[str]] = defaultdict(list)
+        for target in sorted({*by_case, *by_test}):
+            alike[by_case.get(target, ()), ids.get(target, ())].append(without_secrets(target))
+        contents = [
+            {"targets": targets, "cases": dict(own_cases), **({"tests": dict(own_ids)} if own_ids else {})}
+            for (own_cases, own_ids), targets in alike.items()
+        ]
+        if len(json.dumps(contents)) <= MAX_LINE // 2:
+            return contents
+    return plan_of_targets({*by_case, *by_test})
+
+
+def _counts(pairs: Iterable[tuple[str, str]]) -> dict[str, _Counts]:
     counts: dict[str, Counter[str]] = defaultdict(Counter)
-    for target, case in tests:
-        counts[target][case] += 1
-    # Most targets of a package have the same tests, which are then listed once.
-    alike: dict[tuple[tuple[str, int], ...], list[str]] = defaultdict(list)
-    for target in sorted(counts):
-        alike[tuple(sorted(counts[target].items()))].append(without_secrets(target))
-    contents = [{"targets": targets, "cases": dict(cases)} for cases, targets in alike.items()]
-    if len(json.dumps(contents)) > MAX_LINE // 2:
-        return plan_of_targets(counts)
-    return contents
+    for target, name in pairs:
+        counts[target][name] += 1
+    return {target: tuple(sorted(own.items())) for target, own in counts.items()}
 
 
 def plan_of_targets(targets: Iterable[str]) -> list[dict[str, Any]]:
@@ -57,7 +75,7 @@ class ResultsFile:
     """Every line is a result.
 
     Their `run.ended` is null, until the last one is written again with a status. Only the first
-    has `run.contents` and `run.pairs`.
+    has the plan's `run.contents` and `run.pairs`.
     """
 
     def __init__(self, output: Output, *, append: bool = False) -> None:
@@ -68,19 +86,40 @@ class ResultsFile:
         self._size = self._file.seek(0, os.SEEK_END) if append else 0
         self._can_rewrite = not output.is_stream
         self._has_contents = False
+        #: The plan, while the last line only holds its place.
+        self._begun: dict[str, Any] = {}
+        #: For each target, the tests that a line has listed.
+        self._listed: dict[str, set[str]] = defaultdict(set)
 
-    def add(self, result: Result) -> None:
-        """Write it at once, so that a killed job leaves all that it had."""
+    def begin(self, plan: dict[str, Any]) -> None:
+        """Write the plan, for a run that is killed before its first result. That result replaces it."""
+        if self._can_rewrite and not self._size:
+            message = "The run ended before its first result."
+            self._write(problem(WHOLE_RUN, message, {**plan, "placeholder": True}), {"ended": None})
+            self._begun = dict(plan)
+
+    def add(self, result: Result, collected: Sequence[str] = ()) -> None:
+        """Write it at once, so that a killed job leaves all that it had.
+
+        `collected` are the tests of its target, where the plan could not know them.
+        """
+        run = self._take_back_plan() | result.run
         if self._has_contents:
-            result = replace(
-                result, run={k: v for k, v in result.run.items() if k not in ("contents", "pairs")}
-            )
-        self._has_contents |= "contents" in result.run
+            run = {key: value for key, value in run.items() if key not in ("contents", "pairs")}
+        self._has_contents |= "contents" in run
+        listed = self._listed[result.target]
+        # A target's tests may be split into parts, each with a list of its own.
+        if collected and collected[0] not in listed:
+            listed.update(collected)
+            own = plan_contents((), ((result.target, test) for test in collected))
+            run["contents"] = [*run.get("contents", ()), *own]
+        result = replace(result, run=run)
         self._last = self._size, result
         self._write(result, {"ended": None} if self._can_rewrite else {})
 
     def end(self, status: int) -> None:
         """Put the run's exit status into the last line."""
+        self._take_back_plan()
         if self._last and self._can_rewrite:
             with self._writing():
                 self._file.seek(self._last[0])
@@ -91,6 +130,15 @@ class ResultsFile:
         # A failure to write has been reported already.
         with contextlib.suppress(OSError):
             self._file.close()
+
+    def _take_back_plan(self) -> dict[str, Any]:
+        """Remove the line that `begin` wrote, if it is still there."""
+        plan, self._begun = self._begun, {}
+        if plan:
+            with self._writing():
+                self._size = self._file.seek(0)
+                self._file.truncate()
+        return plan
 
     def _write(self, result: Result, ending: dict[str, int | None]) -> None:
         row = replace(result, run=result.run | ending).without_secrets().to_json()

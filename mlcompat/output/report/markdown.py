@@ -63,8 +63,12 @@ def _blocks(overview: Overview) -> Iterator[Iterable[str]]:
         yield [f"{overview.scope}: {counts}"]
     else:
         yield [f"{overview.scope}."]
-    for sentence in overview.missing:
-        yield [f"> **Missing:** {escaped(sentence)}"]
+    for gap in overview.gaps:
+        yield [f"> **Missing:** {escaped(gap)}"]
+    for shortfall in overview.shortfalls:
+        yield [f"> **Missing:** {escaped(shortfall.sentence())}"]
+        for title, names in shortfall.long_lists:
+            yield _folded_names(title, names)
     for note in overview.notes:
         yield [f"> **Note:** {escaped(note)}"]
     if overview.unexpected:
@@ -80,6 +84,14 @@ def _blocks(overview: Overview) -> Iterator[Iterable[str]]:
     if overview.counts:
         yield ["## Marks"]
         yield [f"- {escaped(mark.label)}: {mark.meaning}" for mark, _ in overview.counts]
+
+
+def _folded_names(title: str, names: Sequence[str]) -> Iterator[str]:
+    yield from [f"<details><summary>The {title}</summary>", ""]
+    yield from (f"- {_code(name)}" for name in names[:_MOST_ENTRIES])
+    if len(names) > _MOST_ENTRIES:
+        yield f"- and {len(names) - _MOST_ENTRIES:,} more"
+    yield from ["", "</details>"]
 
 
 def _section(title: str, grids: Sequence[Grid]) -> Iterator[Iterable[str]]:

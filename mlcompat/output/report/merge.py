@@ -66,13 +66,12 @@ class _Merger:
         for result in read_results(path, cuts.append):
             count += 1
             if result.run.get("problem"):
-                message = " ".join(result.message.split())[:_LONGEST_PROBLEM]
-                self._gaps.append(f"{result.test}: {message}")
+                self._note_problem(result)
                 continue
             row = row_of(result)
             self._keep(row)
             if "plan" in result.run:
-                self._plan_of(result).add(row, result.run)
+                self._plan_of(result).add(row, result.run, path)
             else:
                 has_unplanned = True
         self._has_unplanned |= has_unplanned
@@ -84,6 +83,15 @@ class _Merger:
                 self._notes.append(f"{cut}.")
             else:
                 self._gaps.append(f"{cut}.")
+
+    def _note_problem(self, result: Result) -> None:
+        if "plan" in result.run:
+            self._plan_of(result).note(result.run)
+            if result.run.get("placeholder"):
+                # The plan says what is missing: a second try may have made it up.
+                return
+        message = " ".join(result.message.split())[:_LONGEST_PROBLEM]
+        self._gaps.append(f"{result.test}: {message}")
 
     def _plan_of(self, result: Result) -> Planned:
         name = result.run["plan"]
