@@ -165,13 +165,19 @@ class Planned:
         """Which targets, cases and tests lack results, as far as the run said what it planned."""
         cases_found: dict[str, Counter[str]] = defaultdict(Counter)
         tests_found: dict[str, Counter[str]] = defaultdict(Counter)
+        by_case: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
         for (test, target, _, _), case, _ in self._seen():
             cases_found[target][case] += 1
             tests_found[target][test] += 1
-        # Targets that were to run the same cases tell of each other's tests.
-        known_tests: dict[frozenset[tuple[str, int]], Counter[str]] = defaultdict(Counter)
-        for target, planned in self._contents.items():
-            known_tests[frozenset(planned.items())] |= tests_found[target] | self._tests[target]
+            by_case[target, case][test] += 1
+        # Where the run listed no tests, targets with as many tests of a case tell of each other's.
+        of_case: dict[tuple[str, int], Counter[str]] = defaultdict(Counter)
+        for (target, case), own in by_case.items():
+            of_case[case, self._contents.get(target, Counter())[case]] |= own
+        # A project's own suite has no cases, and is taken to be the same on every target.
+        of_suite = Counter[str]()
+        for own in () if self._total else (*tests_found.values(), *self._tests.values()):
+            of_suite |= own
         finished = {key[1] for shard in self._shards.values() if shard.has_ended for key, _, _ in shard.seen}
         alike: dict[tuple[bool, tuple[str, ...], tuple[str, ...], bool], list[str]] = defaultdict(list)
         for target in sorted(self._contents, key=_by_name_and_python):
@@ -179,7 +185,10 @@ class Planned:
             cases = tuple(_lacking(planned, cases_found[target]))
             if found and not cases and (planned or target in finished):
                 continue
-            expected = listed or known_tests[frozenset(planned.items())]
+            expected = listed or of_suite
+            if planned and not listed:
+                short = planned - cases_found[target]
+                expected = Counter({t: n for case in short for t, n in of_case[case, planned[case]].items()})
             tests = tuple(_lacking(_tests_to_name(expected, found), found))
             if cases or tests or not found:
                 alike[bool(found), cases, tests, bool(listed)].append(target)
