@@ -16,7 +16,7 @@ from markdown_it import MarkdownIt
 from report_rows import COMMITS, MARKUP, OTHER_TARGETS, on_python, result, sharded, with_contents, write
 
 from mlcompat.cli import main
-from mlcompat.model.results import MAX_LINE, result_from_json
+from mlcompat.model.results import KINDS, MAX_LINE, result_from_json
 from mlcompat.output.markdown import escaped
 from mlcompat.output.places import RESULTS, Output
 from mlcompat.output.report import markdown, terminal
@@ -306,6 +306,12 @@ def test_where_only_the_targets_were_planned_those_are_named(report):
     assert "Nothing came from main:uv.lock." in report([result(run=run)])[2]
 
 
+def test_targets_with_other_cases_still_tell_of_the_tests_that_they_share(report):
+    first = [result(target="torch==1"), result(target="torch==1", case="old"), result("test_b", "torch==1")]
+    [rows] = with_contents([*first, result(target="torch==2"), result("test_b", "torch==2")])
+    assert f"of other targets never ran there: {rows[-1]['test']}.\n" in report(rows[:-1])[2]
+
+
 def own_suite(*targets):
     """The plan of `mlcompat test`, which knows only its targets."""
     plan = {"shard": "1/1", "planned": 0, "total": 0, "plan": "p", "busy": [1]}
@@ -412,6 +418,11 @@ def test_the_required_keys_are_enough(report):
     out = report([{**joined, "expected": False}, result(target="current")])[1]
     assert list(tables(out)) == ["transformers: cases", "x: cases"]
     assert f"`mlcompat run --test={joined['test']} --target=torch==2,transformers==4`" in out
+
+
+def test_markdown_explains_the_kinds_that_it_shows(report):
+    out = report([result(case=kind, kind=kind) for kind in KINDS[1:]])[1]
+    assert re.findall(r"^- (\S+): \w", out.partition("## Kinds")[2], re.M) == list(KINDS[1:])
 
 
 def test_no_two_marks_differ_by_colour_alone():

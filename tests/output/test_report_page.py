@@ -2,14 +2,17 @@
 
 import json
 import os
+import re
 import shutil
+import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
-from report_rows import COMMITS, MARKUP, OTHER_TARGETS, result, sharded, with_contents, write
+from report_rows import COMMITS, MARKUP, OTHER_TARGETS, on_python, result, sharded, with_contents, write
 
 from mlcompat.cli import main
 
@@ -359,3 +362,220 @@ def test_a_long_table_is_folded_until_a_filter_narrows_it(show):
 
 def test_the_tables_need_no_script(show):
     assert texts(show(ROWS, java_script_enabled=False), ".cell") == texts(show(ROWS), ".cell")
+
+
+@pytest.mark.parametrize(("command", "how"), [("test", signal.SIGTERM), ("run", signal.SIGKILL)])
+def test_an_interrupted_run_names_what_never_ran(show, project, tmp_path, capsys, command, how):
+    started = tmp_path / "started"
+    code = f"""
+        import time, tiny
+
+        def test_first():
+            assert tiny.VERSION
+
+        def test_hangs():
+            if tiny.VERSION == (3, 0):
+                open("{started}", "w").close()
+                time.sleep(600)
+            assert tiny.VERSION
+
+        def test_last():
+            assert tiny.VERSION
+    """
+    if command == "test":
+        project.write("test_a.py", code)
+    else:
+        project.case("a", code)
+    results = project.root / "cut.jsonl"
+    process = project.start(command, *(f"--target=tiny=={n}.0" for n in (1, 3, 4)), f"--results={results}")
+    while not (started.exists() and results.read_text().count("\n") == 4):
+        assert process.poll() is None, process.communicate()
+        time.sleep(0.05)
+    process.send_signal(how)
+    process.wait()
+    page = show(list(map(json.loads, results.read_text().splitlines())), "--markdown=-")
+    assert texts(page, "h1") == ["? The run is incomplete"]
+    markdown, terminal = capsys.readouterr()
+    for lines in (texts(page, ".gap"), markdown.replace("\\", "").splitlines(), terminal.splitlines()):
+        named = {
+            re.search(r"tiny==\d", line)[0]: re.findall(r"test_a\.py::test_(\w+)", line)
+            for line in lines
+            if "never ran" in line
+        }
+        assert named == {"tiny==3": ["hangs", "last"], "tiny==4": ["first", "hangs", "last"]}
+
+
+def columns(page, section="#releases"):
+    """The heads of a section's tables, and for each cell the head that it stands under."""
+    under = """all => all.map(cell => {
+        const x = cell.getBoundingClientRect().left + 5;
+        const heads = [...cell.closest("table").tHead.rows[0].cells];
+        return heads.find(head => head.getBoundingClientRect().right > x).innerText;
+    })"""
+    heads = page.locator(f"{section} .cell:visible").evaluate_all(under)
+    return texts(page, f"{section} thead th + th"), [" ".join(head.split()) for head in heads]
+
+
+def test_choosing_a_release_hides_the_other_columns(show):
+    releases = ["paddle==2.6.2", "paddle==3.3.1", "paddle==3.10.0"]
+    rows = [result(target=reader, writer=writer) for reader in releases for writer in releases]
+    page = show([*rows, result(target=releases[2], case="late"), result()])
+    everything = columns(page)
+    offered = page.locator("#release option").all_text_contents()[1:]
+    assert offered == ["paddle 2.6.2", "paddle 3.3.1", "paddle 3.10.0", "torch 2.6.0"]
+    assert not page.locator("#python").is_visible()
+    page.select_option("#release", "paddle==3.3.1")
+    assert columns(page) == (["3.3.1"], ["3.3.1"])
+    assert columns(page, "#writers") == (["3.3.1"], ["3.3.1"] * 3)
+    assert texts(page, "#matched") == ["3 of 11 results shown; 8 hidden"]
+    page.select_option("#release", "paddle==3.10.0")
+    page.reload()
+    assert columns(page) == (["3.10.0"], ["3.10.0"] * 2)
+    page.select_option("#framework", "paddle")
+    assert page.input_value("#release") == "paddle==3.10.0"
+    page.select_option("#framework", "torch")
+    assert (page.input_value("#release"), columns(page)) == ("", (["2.6.0"], ["2.6.0"]))
+    page.get_by_role("button", name="Clear filters").click()
+    assert columns(page) == everything
+
+
+def test_a_release_and_a_python_are_chosen_apart(show):
+    rows = [on_python(python, f"torch==2.{n}.0") for python in ("3.10", "3.9") for n in (10, 9)]
+    page = show([*rows, on_python("3.10", "torch==2.10.0", "error", case="late", expected=False)])
+    heads = ["2.9.0 Python 3.9", "2.9.0 Python 3.10", "2.10.0 Python 3.9", "2.10.0 Python 3.10"]
+    assert columns(page) == (heads, [heads[3], *heads])
+    assert page.locator("#python option").all_text_contents()[1:] == ["Python 3.9", "Python 3.10"]
+    page.select_option("#python", "3.10")
+    assert columns(page) == (heads[1::2], [heads[3], *heads[1::2]])
+    page.select_option("#release", "torch==2.9.0")
+    assert (columns(page), texts(page, "#unexpected li")) == (([heads[1]], [heads[1]]), [])
+    page.select_option("#python", "")
+    assert columns(page) == (heads[:2], heads[:2])
+
+
+def test_the_search_knows_marks_and_phrases_and_the_count_is_of_all_that_is_shown(show, tmp_path):
+    rows = [
+        result(case="skipped", outcome="unavailable"),
+        result(case="title", title="It does not  load; run it again"),
+        result(case="other", title="Do not save", outcome="error"),
+        result(case="other", title="Do not save", outcome="error", target="torch==2.7.0"),
+    ]
+    earlier = [*rows[:2], result(case="other"), result(case="other", target="torch==2.7.0")]
+    baseline = write(tmp_path / "b.jsonl", [*earlier, result(case="dropped")])
+    page = show(rows, f"--baseline={baseline}")
+    expected = {
+        "not run": (["skipped"], [], "1 of 4 results shown"),
+        "run not": (["skipped", "title"], [], "2 of 4 results shown"),
+        "mlcompat": ([], [], "0 of 4 results shown"),
+        '"not load" again': (["title"], [], "1 of 4 results shown"),
+        "“Not Load”": (["title"], [], "1 of 4 results shown"),
+        '"not lo': (["title"], [], "1 of 4 results shown"),
+        '"load not"': ([], [], "0 of 4 results shown"),
+        "broke": ([], ["broke"], "2 of 4 results shown"),
+        "2.7.0": (["other"], ["broke"], "1 of 4 results shown"),
+        "dropped": ([], ["gone"], "1 result that only the baseline has, and 0 of 4 results shown"),
+    }
+    for words, shown in expected.items():
+        page.fill("#text", words)
+        count = texts(page, "#matched")[0].partition(";")[0]
+        assert (texts(page, "tbody .name"), texts(page, ".lead strong"), count) == shown, words
+
+
+def is_uncovered(locator):
+    """Whether it is in the window, with nothing on top of it."""
+    return locator.evaluate("""part => {
+        const { x, y, width, height } = part.getBoundingClientRect();
+        return part.contains(document.elementFromPoint(x + width / 2, y + height / 2));
+    }""")
+
+
+def test_filtering_while_scrolled_down_shows_the_first_match(show):
+    page = show([result(case=f"{n:03}", outcome="error" if n % 2 else "pass") for n in range(200)])
+    for narrow in (lambda: page.fill("#text", "error"), lambda: page.select_option("#show", "pass")):
+        page.get_by_role("button", name="Clear filters").dispatch_event("click")
+        page.evaluate("scrollTo(0, 5000)")
+        narrow()
+        assert is_uncovered(page.locator("tbody th:visible").first)
+
+
+def test_a_double_click_counts_once_and_escape_closes_the_list_of_tables(show):
+    page = show([*ROWS, *(result(target=f"torch==2.{n}.1") for n in range(5))])
+    cells = page.locator("article", has_text="torch cases").locator("tr", has_text="save").locator(".cell")
+    # The panel opens beside the first cell, and over the last.
+    for cell in (cells.first, cells.last):
+        cell.dblclick()
+        assert page.locator("dialog[open] details[open]").count() == 1
+        assert page.evaluate("getSelection().toString()") == ""
+        # Behind the panel, this is another cell.
+        cells.first.evaluate("cell => cell.scrollIntoView()")
+        box = cells.first.bounding_box()
+        page.mouse.dblclick(box["x"] + 5, box["y"] + 5)
+        assert not page.locator("dialog").is_visible()
+    page.locator("#totals").get_by_role("button", name="known crash").dblclick()
+    assert page.input_value("#show") == "known crash"
+    page.get_by_text("Go to a table").dblclick()
+    page.get_by_role("link", name="paddle cases").press("Escape")
+    assert texts(page, "#contents a") == []
+    expect(page.get_by_text("Go to a table")).to_be_focused()
+
+
+def test_a_link_says_which_of_its_filters_are_not_used(show):
+    page = show(ROWS)
+    address = page.url
+    unknown = {
+        "framework=jax": "framework “jax”",
+        "release=torch%3D%3D9": "release “torch==9”",
+        "python=3.7&kind=bug": "Python “3.7” and no kind “bug”",
+        "show=%3Cimg%3E": "mark “<img>”",
+        "constructor=x": "filter “constructor”",
+    }
+    for part, words in unknown.items():
+        page.goto(f"{address}#text=predict&{part}")
+        expect(page.locator("#no-filter")).to_contain_text(f"This report has no {words}, so")
+        assert (len(texts(page, "#no-filter")), texts(page, "tbody .name")) == (1, ["predict"])
+    page.select_option("#framework", "paddle")
+    assert (page.url, texts(page, "#no-filter")) == (f"{address}#text=predict&framework=paddle", [])
+
+
+def test_a_claim_says_what_this_run_found_and_links_only_its_web_sources(show):
+    claims = (
+        "E: see https://example.org/in-signature (<3, https://example.org/a_(b)); "
+        f"{MARKUP} (any release, javascript:alert(1)); F (>=2,<3, http://example.org/2)"
+    )
+    titles = {
+        "error": "Reported, and it failed here",
+        "pass": "Reported, but it passed here",
+        "unavailable": "Reported, not measured",
+    }
+    page = show([result(case=outcome, outcome=outcome, reported=claims, kind="bug") for outcome in titles])
+    meaning = "it is wrong, and no earlier release is known to be right"
+    for cell, title in zip(page.locator(".cell").all(), titles.values(), strict=True):
+        cell.click()
+        assert (facts(page)[title], facts(page)["Kind"]) == (claims, f"bug: {meaning}")
+        links = page.locator("dialog a").evaluate_all("all => all.map(link => link.href)")
+        assert links == ["https://example.org/a_(b)", "http://example.org/2"]
+        page.get_by_text("Close").click()
+    page.get_by_text("All marks and kinds").click()
+    assert texts(page, "#legend div")[-1] == f"bug {meaning}"
+
+
+def test_on_a_phone_the_filters_stay_in_view_and_are_whole(show):
+    page = show([on_python("3.10", case=n, kind="breaking-change") for n in range(60)], **PHONE)
+    page.evaluate("scrollTo(0, 2000)")
+    toggle = page.locator("#menus-toggle")
+    assert is_uncovered(page.locator("#text")) and is_uncovered(toggle)
+    assert page.locator("#bar").bounding_box()["height"] < 60
+    toggle.click()
+    page.select_option("#show", "failures")
+    page.select_option("#python", "3.10")
+    room = """menu => {
+        const pen = document.createElement("canvas").getContext("2d");
+        pen.font = getComputedStyle(menu).font;
+        const widths = [...menu.options].map(({ text }) => pen.measureText(text).width);
+        return menu.clientWidth - Math.max(...widths);
+    }"""
+    menus = page.locator("#bar select").all()
+    assert [(is_uncovered(menu), menu.evaluate(room) > 40) for menu in menus] == [(True, True)] * 5
+    assert page.evaluate("document.documentElement.scrollWidth") == page.viewport_size["width"]
+    page.keyboard.press("Escape")
+    assert (texts(page, "#bar select"), toggle.inner_text()) == ([], "Filters (2)")

@@ -14,9 +14,9 @@ from mlcompat.output.report.changes import CHANGE_KINDS, ResultChange, changes
 from mlcompat.output.report.completeness import Shortfall
 from mlcompat.output.report.entries import ListLine, unexpected_entries
 from mlcompat.output.report.grids import Grid
-from mlcompat.output.report.marks import BROKEN, Mark
+from mlcompat.output.report.marks import BROKEN, KIND_MEANINGS, Mark
 from mlcompat.output.report.merge import Merged
-from mlcompat.output.report.rows import Row, grouped, tally
+from mlcompat.output.report.rows import Row, grouped, python_order, tally
 from mlcompat.support.wording import counted
 
 
@@ -58,9 +58,25 @@ class Overview(Answer):
         return sorted({row.package for row in self.rows})
 
     @property
+    def releases(self) -> dict[str, list[str]]:
+        """For each package, oldest first and without their Pythons."""
+        return grids.releases_of(self.by_release)
+
+    @property
+    def pythons(self) -> list[str]:
+        """Those that its targets name."""
+        named = {column.python for grid in self.by_release for column in grid.columns}
+        return sorted(named - {""}, key=python_order)
+
+    @property
     def kinds(self) -> list[str]:
         """The kinds that its cases have, regressions first."""
         return [kind for _, kind in grouped(self.rows, lambda row: (row.kind_rank, row.kind)) if kind]
+
+    @property
+    def kind_meanings(self) -> dict[str, str]:
+        """What each of those kinds means."""
+        return {kind: KIND_MEANINGS[kind] for kind in self.kinds if kind in KIND_MEANINGS}
 
     @property
     def missing(self) -> list[str]:

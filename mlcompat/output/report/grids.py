@@ -41,16 +41,22 @@ class Heading:
     #: The kind of a case, and its commits in short.
     kind: str = ""
     commits: str = ""
+    #: Tells it from the table's others, and stays the same from run to run.
+    key: tuple[str, ...] = ()
     #: A column's release without its Python, and the Python that its target names.
     release: str = ""
     python: str = ""
-    #: Tells it from the table's others, and stays the same from run to run.
-    key: tuple[str, ...] = ()
 
     @property
     def label(self) -> str:
         """Its name and device."""
         return _with_remark(self.name, self.device)
+
+    @property
+    def stacked(self) -> str:
+        """For a narrow place: its Python has a line of its own."""
+        first = _with_remark(self.label, self.detail)
+        return f"{first}\nPython {self.python}" if self.python else first
 
     def __str__(self) -> str:
         remarks = [self.detail, self.python and f"Python {self.python}"]

@@ -84,6 +84,9 @@ def _blocks(overview: Overview) -> Iterator[Iterable[str]]:
     if overview.counts:
         yield ["## Marks"]
         yield [f"- {escaped(mark.label)}: {mark.meaning}" for mark, _ in overview.counts]
+    if meanings := overview.kind_meanings:
+        yield ["## Kinds"]
+        yield [f"- {kind}: {meaning}" for kind, meaning in meanings.items()]
 
 
 def _folded_names(title: str, names: Sequence[str]) -> Iterator[str]:

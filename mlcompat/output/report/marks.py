@@ -65,7 +65,9 @@ PASSED = Mark("✓", "pass", "pass", "it passes")
 LACKING = Mark("∅", "n/a", "lacking", "the release lacks the feature")
 NOT_RUN = Mark("○", "not run", "skipped", "this machine has no such device or wheel")
 #: These two come on top of a result's own mark.
-REPORTED = Mark("?", "reported", "reported", "a report claims a failure that nobody has measured")
+REPORTED = Mark(
+    "?", "reported", "reported", "someone reported a failure; the mark beside it is what this run found"
+)
 INFERRED = Mark("~", "inferred", "inferred", "held against the record of neighbouring releases")
 
 #: Worst first.
@@ -84,6 +86,15 @@ MARKS = (
 RANK = {mark: rank for rank, mark in enumerate(MARKS)}
 _EXPECTED_MARKS = {**_KNOWN, "pass": PASSED, "unsupported": LACKING}
 _UNEXPECTED_MARKS = {**_UNEXPECTED, "pass": FIXED, "unsupported": REMOVED}
+
+#: What the kind of a case says about it.
+KIND_MEANINGS = {
+    "regression": "it worked, and a release broke it by accident",
+    "breaking-change": "a release changed it on purpose, or writes what older ones cannot read",
+    "bug": "it is wrong, and no earlier release is known to be right",
+    "documented": "it surprises, but is as the framework means it to be",
+    "contract": "a bad file or wrong use",
+}
 
 
 def mark_of(outcome: str, *, expected: bool) -> Mark:

@@ -15,14 +15,21 @@ from markupsafe import Markup
 from mlcompat import __version__
 from mlcompat.output.report.content import Overview
 from mlcompat.output.report.grids import GridLine
-from mlcompat.output.report.marks import MARKS, Mark
+from mlcompat.output.report.marks import KIND_MEANINGS, MARKS, Mark
 from mlcompat.output.report.page_data import PageData
 from mlcompat.output.report.rows import Row, tally
 from mlcompat.support.files import digest
 
 _FOLDER = Path(__file__).parent
 #: Each uses what those before it define.
-_SCRIPTS = ("page_results.js", "page_filters.js", "page_panel.js", "page.js")
+_SCRIPTS = (
+    "page_results.js",
+    "page_search.js",
+    "page_columns.js",
+    "page_filters.js",
+    "page_panel.js",
+    "page.js",
+)
 _MOST_ENTRIES = 500
 #: The rest of a list starts folded, so that the tables are not far below.
 _OPEN_ENTRIES = 20
@@ -95,6 +102,7 @@ def render(overview: Overview) -> Iterator[bytes]:
         chips=_chips,
         cells=_cells,
         marks=MARKS,
+        kind_meanings=KIND_MEANINGS,
         most_entries=_MOST_ENTRIES,
         open_entries=_OPEN_ENTRIES,
         open_lines=_OPEN_LINES,

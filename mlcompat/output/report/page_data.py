@@ -9,8 +9,8 @@ from dataclasses import asdict
 from markupsafe import Markup
 
 from mlcompat.model.results import CaseCommit
-from mlcompat.output.report.marks import INFERRED, MARKS, RANK, REPORTED
-from mlcompat.output.report.rows import Row
+from mlcompat.output.report.marks import INFERRED, KIND_MEANINGS, MARKS, RANK, REPORTED
+from mlcompat.output.report.rows import Row, split_python
 
 #: The fields of a row that are one text each.
 _TEXTS = (
@@ -19,18 +19,19 @@ _TEXTS = (
     "writer",
     "device",
     "package",
-    "release",
+    "python",
     "kind",
     "format",
     "signature",
     "title",
     "workaround",
     "reported",
+    "claim_result",
     "raised",
     "environment",
 )
 #: In the order of `PageData._packed`.
-_FIELDS = ("mark", "inferred", "message", "command", "commits", "commitSources", *_TEXTS)
+_FIELDS = ("mark", "inferred", "message", "command", "commits", "commitSources", "release", *_TEXTS)
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
@@ -51,6 +52,7 @@ class PageData:
             "marks": [{**asdict(mark), "name": mark.name, "label": mark.label} for mark in MARKS],
             "REPORTED": RANK[REPORTED],
             "INFERRED": RANK[INFERRED],
+            "kinds": KIND_MEANINGS,
             "fields": _FIELDS,
         }
         yield Markup(_in_script(start).removesuffix("}") + ',"rows":')
@@ -72,6 +74,7 @@ class PageData:
             self._numbers(row.command_words),
             self._numbers(map(_commit_line, row.commits)),
             self._numbers([commit.source for commit in row.commits]),
+            *self._numbers([split_python(row.release)[0]]),
             *self._numbers([getattr(row, name) for name in _TEXTS]),
         ]
 

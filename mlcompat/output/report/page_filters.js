@@ -1,5 +1,7 @@
 // Filters. They hide lines that have no match, and count each remaining cell again.
 
+const plainTextOf = (parts) => plain(parts.map((part) => part?.textContent).join(" "));
+
 // A cell is a button that stands for some results: a table's cell, or a line of a list.
 const cells = new Map();
 // The cells of each line.
@@ -9,31 +11,17 @@ for (const button of document.querySelectorAll("[data-rows]")) {
   const cell = { button, all, shown: all, hidden: [] };
   const line = button.closest("tr, li");
   cells.set(button.id, cell);
-  if (!lines.has(line)) lines.set(line, { cells: [], heading: headingOf(line) });
+  if (!lines.has(line)) lines.set(line, { cells: [], ...wordsOf(line) });
   lines.get(line).cells.push(cell);
 }
 
-// The words that stand over and before a line, which count as words of each result in it.
-function headingOf(line) {
-  const parts = [
-    line.closest("section").querySelector("h2 span"),
-    line.closest("article")?.querySelector("h3"),
-    ...line.querySelectorAll("th, .lead strong, .what"),
-  ];
-  return parts.map((part) => part?.textContent).join(" ").toLowerCase();
-}
-
-const lowerCaseTexts = texts.map((text) => text.toLowerCase());
-const TEXT_FIELDS = fields.filter((field) => field !== "mark" && field !== "inferred").map((field) => at[field]);
-
-// For each row, whether the word is anywhere in it.
-function rowsWith(word) {
-  const inText = lowerCaseTexts.map((text) => text.includes(word));
-  const inMark = marks.map((mark) => `${mark.label} ${mark.name}`.includes(word));
-  const inField = (value) => (Array.isArray(value) ? value.some((number) => inText[number]) : inText[value]);
-  return rows.map(
-    (row) => marksOf(row).some((mark) => inMark[mark]) || TEXT_FIELDS.some((field) => inField(row[field])),
-  );
+// A heading's words are those of each result in its line. A list's summary may speak of only some of them.
+function wordsOf(line) {
+  const title = line.closest("article")?.querySelector("h3");
+  return {
+    heading: plainTextOf([title, ...line.querySelectorAll("th, .lead strong")]),
+    summary: plainTextOf([line.querySelector(".what")]),
+  };
 }
 
 const MARK_GROUPS = new Map([
@@ -43,25 +31,26 @@ const MARK_GROUPS = new Map([
   ["wrong", (mark) => mark.word === "wrong"],
 ]);
 
-// For each row, whether the three menus let it through.
-function rowsChosen({ framework, show, kind }) {
-  const isShown = marks.map(MARK_GROUPS.get(show) ?? ((mark) => mark.name === show));
-  return rows.map((row) => {
-    if (framework && textOf(row, "package") !== framework) return false;
-    if (kind && textOf(row, "kind") !== kind) return false;
-    return marksOf(row).some((mark) => isShown[mark]);
-  });
+// For each row, whether the menus let it through.
+function rowsChosen({ framework, release, python, show, kind }) {
+  const isShown = rowsMarked(MARK_GROUPS.get(show) ?? ((mark) => mark.name === show));
+  const wanted = Object.entries({ package: framework, release, python, kind }).filter(([, value]) => value);
+  return rows.map((row, number) => isShown[number] && wanted.every(([field, value]) => textOf(row, field) === value));
 }
 
-function splitCell(cell, heading, chosen, searches) {
-  const place = `${heading} ${(cell.button.dataset.column ?? "").toLowerCase()}`;
-  const left = searches.filter(({ word }) => !place.includes(word));
+// Gives whether other results than before are shown.
+function splitCell(cell, { heading, summary }, chosen, searches) {
+  const place = `${heading} ${plain(cell.button.dataset.column ?? "").replace(/^read by /, "")}`;
+  const holdsForAll = ({ found, isIn }) => isIn(place) || (isIn(summary) && !cell.all.some((number) => found[number]));
+  const left = searches.filter((search) => !holdsForAll(search));
+  const before = cell.shown;
   cell.shown = [];
   cell.hidden = [];
   for (const number of cell.all) {
     const matches = chosen[number] && left.every(({ found }) => found[number]);
     (matches ? cell.shown : cell.hidden).push(number);
   }
+  return before.length !== cell.shown.length || before.some((number, place) => number !== cell.shown[place]);
 }
 
 function drawCell(cell) {
@@ -99,32 +88,37 @@ function foldLongParts(isFiltered) {
   }
 }
 
-// The tables of case by release hold each result once. Writer by reader may show some that those hide.
+// The tables of case by release hold each result of this run once. Any table or list may show it.
 function showCount() {
-  const within = (section) => [...document.querySelectorAll(`${section} .cell`)].map(({ id }) => cells.get(id));
-  const all = within("#releases").flatMap((cell) => cell.all);
-  const shown = new Set(within("main").flatMap((cell) => cell.shown));
+  const all = [...document.querySelectorAll("#releases .cell")].flatMap(({ id }) => cells.get(id).all);
+  const shown = new Set([...cells.values()].flatMap((cell) => cell.shown));
   const hidden = all.filter((number) => !shown.has(number));
+  const ofThisRun = all.length - hidden.length;
+  const ofBaseline = shown.size - ofThisRun;
+  const parts = [`${withCommas(ofThisRun)} of ${counted(all.length, "result")}`];
+  if (ofBaseline) parts.unshift(`${counted(ofBaseline, "result")} that only the baseline has, and`);
   const output = byId("matched");
-  output.replaceChildren(`${withCommas(shown.size)} of ${counted(all.length, "result")} shown`);
+  output.replaceChildren(`${parts.join(" ")} shown`);
   if (hidden.length) output.append("; ", hiddenNote(hidden));
 }
 
+// Gives whether other results than before are shown.
 function applyFilters(filters) {
-  const words = filters.text.toLowerCase().split(/\s+/).filter(Boolean);
-  const searches = words.map((word) => ({ word, found: rowsWith(word) }));
+  const searches = searchesFor(filters.text);
   const chosen = rowsChosen(filters);
   const matchingLines = [];
+  let hasChanged = false;
   for (const [line, own] of lines) {
-    for (const cell of own.cells) splitCell(cell, own.heading, chosen, searches);
+    for (const cell of own.cells) hasChanged = splitCell(cell, own, chosen, searches) || hasChanged;
     if (own.cells.some((cell) => cell.shown.length)) matchingLines.push(line);
   }
   showOnly(matchingLines);
+  showColumns(filters);
   const isFiltered = Object.values(filters).some(Boolean);
   foldLongParts(isFiltered);
   drawOpenLines();
-  byId("clear").disabled = !isFiltered;
   byId("matched").replaceChildren();
   if (isFiltered) showCount();
   for (const total of byId("totals").children) total.setAttribute("aria-pressed", total.value === filters.show);
+  return hasChanged;
 }

@@ -1,6 +1,12 @@
 // The panel that a cell opens: its tests, worst first.
 
 const TESTS_AT_A_TIME = 100;
+// By `Row.claim_result`.
+const CLAIM_TITLES = {
+  "not reproduced": "Reported, but it passed here",
+  fails: "Reported, and it failed here",
+  "not run": "Reported, not measured",
+};
 const dialog = document.querySelector("dialog");
 let openedCell = null;
 let waitingTests = [];
@@ -20,16 +26,18 @@ function copyButton(source) {
   return button;
 }
 
-function commitLine(text, source) {
-  const line = element("p", "", text);
-  if (/^https?:\/\//.test(source)) {
-    const link = element("a", "", source);
-    Object.assign(link, { href: source, rel: "noreferrer" });
-    line.append(" ", link);
-  } else if (source) {
-    line.append(` ${source}`);
-  }
-  return line;
+// Only a web address becomes a link.
+function sourceLink(source) {
+  if (!/^https?:\/\/\S+$/i.test(source)) return source;
+  return Object.assign(element("a", "", source), { href: source, rel: "noreferrer" });
+}
+
+const commitLine = (text, source) => element("p", "", text, " ", sourceLink(source));
+
+// Each claim is "signature (releases, source)". An address within a signature is no source.
+function claimsLine(claims) {
+  const parts = claims.split(/(?<=, )(\S+)(?=\)(?:; |$))/);
+  return element("p", "", ...parts.map((part, number) => (number % 2 ? sourceLink(part) : part)));
 }
 
 function factsOf(row) {
@@ -41,12 +49,13 @@ function factsOf(row) {
   const mark = marks[row[at.mark]];
   addText("Result", row[at.inferred] ? `${mark.meaning}; ${marks[INFERRED].meaning}` : mark.meaning);
   addText(mark.known ? "Cause" : "Case", textOf(row, "title"));
-  addText("Kind", textOf(row, "kind"));
+  const kind = textOf(row, "kind");
+  addText("Kind", Object.hasOwn(kinds, kind) ? `${kind}: ${kinds[kind]}` : kind);
   addText("Format", textOf(row, "format"));
   addText("Signature", textOf(row, "signature"), "pre");
   addText("Message", textsOf(row, "message").join("\n"), "pre");
   addText("Expected errors", textOf(row, "raised"), "pre");
-  addText("Reported, not measured", textOf(row, "reported"));
+  if (row[at.reported]) add(CLAIM_TITLES[textOf(row, "claim_result")], claimsLine(textOf(row, "reported")));
   addText("Workaround", textOf(row, "workaround"));
   const sources = textsOf(row, "commitSources");
   if (sources.length) add("Commits", ...textsOf(row, "commits").map((text, n) => commitLine(text, sources[n])));

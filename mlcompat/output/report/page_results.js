@@ -2,7 +2,7 @@
 "use strict";
 
 const byId = (id) => document.getElementById(id);
-const { marks, REPORTED, INFERRED, fields, rows, texts } = JSON.parse(byId("data").textContent);
+const { marks, REPORTED, INFERRED, kinds, fields, rows, texts } = JSON.parse(byId("data").textContent);
 // Where each field stands in a row.
 const at = Object.fromEntries(fields.map((name, index) => [name, index]));
 const textOf = (row, field) => texts[row[at[field]]];

@@ -14,7 +14,7 @@ from packaging.version import Version
 
 from mlcompat.engine.sameness import Stored
 from mlcompat.model.labels import versions_in
-from mlcompat.model.outcome import EXECUTED
+from mlcompat.model.outcome import EXECUTED, FAILURES
 from mlcompat.model.results import KINDS, CaseCommit, Result
 from mlcompat.output.report.marks import INFERRED, RANK, REPORTED, Mark, mark_of
 from mlcompat.support.wording import escape_controls
@@ -83,6 +83,15 @@ class Row:
     @property
     def command(self) -> str:
         return " ".join(self.command_words)
+
+    @property
+    def claim_result(self) -> str:
+        """What this run found of the failure that someone reported. Empty where nobody did."""
+        if not self.reported:
+            return ""
+        if self.outcome == "pass":
+            return "not reproduced"
+        return "fails" if self.outcome in FAILURES else "not run"
 
     @property
     def kind_rank(self) -> int:

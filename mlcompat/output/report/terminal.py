@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from mlcompat.model.outcome import FAILURES
 from mlcompat.output.report import grids
 from mlcompat.output.report.marks import INFERRED, REPORTED, Mark
 from mlcompat.output.report.rows import Row, grouped, tally
@@ -68,18 +67,10 @@ def _cell(rows: list[Row]) -> str:
     return text
 
 
-def _what_came_of_the_claim(row: Row) -> str:
-    if row.outcome == "pass":
-        return "not reproduced"
-    if row.outcome in FAILURES:
-        return "fails"
-    return "not run"
-
-
 def _claims(rows: Sequence[Row]) -> Iterator[str]:
     """What reports claim, and what this run found."""
     reported = sorted((row for row in rows if row.reported), key=grids.column)
-    groups = grouped(reported, lambda row: (row.case, row.reported, _what_came_of_the_claim(row)))
+    groups = grouped(reported, lambda row: (row.case, row.reported, row.claim_result))
     for (case, claim, found), own in groups.items():
         targets = dict.fromkeys(row.target for row in own)
         yield f"reported: {case}, {found} on {', '.join(targets)}: {claim}"
