@@ -132,13 +132,17 @@ class Collecting:
             cell for cell in (*mine, *self._elsewhere) if count == 1 or cell.case.listed or not cell.test
         ]
         busy = {self._shard_of.get(str(cell.target), 1) for cell in (*mine, *self._elsewhere)}
+        planned = {*mine, *known}
         self.context.plan = {
             "shard": f"{number}/{count}",
             "planned": len(mine),
             "total": len(known),
             "plan": self._plan_id,
             "busy": sorted(busy),
-            "contents": plan_contents((str(cell.target), cell.case.name) for cell in {*mine, *known}),
+            "contents": plan_contents(
+                ((str(cell.target), cell.case.name) for cell in planned),
+                ((str(cell.target), cell.id) for cell in planned),
+            ),
         }
         if self._resuming:
             self._resuming.drop_done(session.items)

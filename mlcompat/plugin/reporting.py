@@ -86,6 +86,10 @@ class Reporter:
     def pytest_sessionstart(self, session: pytest.Session) -> None:
         self._session = session
 
+    def pytest_collection_finish(self) -> None:
+        if self._file and self._context.plan.get("planned"):
+            self._file.begin(self._context.plan)
+
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:
             self._has_results = True

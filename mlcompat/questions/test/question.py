@@ -112,6 +112,8 @@ def test(
             plan["pairs"] = [[without_secrets(str(t)) for t in pair] for pair in older_and_newer(everything)]
         if not mine:
             progress(f"Shard {shard} has no target, since there are only {len(everything)}.")
+        else:
+            files.begin(plan)
         installed, package = None if no_project else root, main_package(everything)
         # Before the project is read, since building it writes into its folder.
         place = None
@@ -121,9 +123,8 @@ def test(
         equipped = _equipped(mine, everything, words, installed, environments)
 
         def tested(target: Target, name: str, outcome: Outcome, run: Run) -> None:
-            files.add(
-                result_of(name, outcome, target, package, runner, commands.rerun(target, name, run), plan)
-            )
+            command = commands.rerun(target, name, run)
+            files.add(result_of(name, outcome, target, package, runner, command, plan), run.tests)
 
         suite = Runs(runner, root, commands.arguments, place, tested, output)
         runs = suite.run(equipped, processes) if mine else {}
@@ -239,10 +240,14 @@ class _Files:
             self._backup.restore()
         self._backup.close()
 
-    def add(self, result: Result) -> None:
+    def begin(self, plan: dict[str, object]) -> None:
+        if self._file:
+            self._file.begin(plan)
+
+    def add(self, result: Result, collected: Sequence[str]) -> None:
         self.rows.append(result)
         if self._file:
-            self._file.add(result)
+            self._file.add(result, collected)
 
     def forget(self, label: str) -> None:
         """Drop a target's results. In a stream they stay, and a report calls them disputed."""
