@@ -22,6 +22,7 @@ from mlcompat.cases import record_schema
 from mlcompat.model.results import Result
 from mlcompat.output.report.content import Overview
 from mlcompat.questions.bisect import answer as bisect_answer
+from mlcompat.questions.bounds.answer import Bound, BoundsAnswer, FailingRelease
 from mlcompat.questions.bundle import running
 from mlcompat.questions.check.answer import CheckAnswer
 from mlcompat.questions.check.baseline import Baseline
@@ -30,7 +31,7 @@ from mlcompat.questions.check.fleet import Fleet
 from mlcompat.questions.explain.matching import Match
 from mlcompat.questions.new import NewCase
 from mlcompat.questions.record.question import RecordAnswer
-from mlcompat.questions.test.answer import SuiteAnswer
+from mlcompat.questions.test.answer import Beside, SuiteAnswer
 from mlcompat.questions.upgrade import answer as upgrade_answer
 from mlcompat.support import settings
 
@@ -106,7 +107,7 @@ def test_flags_of_a_bundle(monkeypatch):
 def test_settings():
     table = rows(SECTIONS["Settings"])
     # These are found or come from a flag, and `format` is only checked.
-    not_set = {"folder", "device", "has-gpu"}
+    not_set = {"folder", "device", "has-gpu", "choice", "no-lock"}
     keys = {field.name.replace("_", "-") for field in fields(settings.Settings)} - not_set | {"format"}
     assert column(SECTIONS["Settings"]) == keys
     assert {row[0][0]: row[1][0] for row in table if row[1]} == settings._VARIABLES
@@ -172,7 +173,8 @@ def keys_of_matrix():
 
 
 JSON_KEYS = {
-    "test": lambda: keys_made_by(SuiteAnswer._json),
+    "test": lambda: keys_made_by(SuiteAnswer._json, Beside),
+    "bounds": lambda: keys_made_by(BoundsAnswer._json, Bound.as_json, FailingRelease.as_json),
     "upgrade": lambda: keys_made_by(
         upgrade_answer.UpgradeAnswer._json, upgrade_answer.Culprit.as_json, upgrade_answer.Change
     ),

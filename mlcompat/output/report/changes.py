@@ -107,7 +107,7 @@ def _replaced(baseline: Sequence[Row], rows: Sequence[Row]) -> dict[tuple[str, s
     That is so if only one of them names its Python, and in an upgrade, where one target went and one came.
     """
     old, new = _targets(baseline, rows), _targets(rows, baseline)
-    replaced = {}
+    replaced: dict[tuple[str, str], str] = {}
     for (package, python), now in new.items():
         before = old[package, python]
         replaced |= {(package, now[name]): before[name] for name in now.keys() & before.keys()}
