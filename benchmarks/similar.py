@@ -27,7 +27,9 @@ def install(folder: Path, name: str) -> tuple[float, float]:
     caches = {"MLCOMPAT_CACHE": f"{folder}/ours", "UV_CACHE_DIR": f"{folder}/theirs"}
     ours = measure([*MLCOMPAT, "env", "build", f"{name}.txt"], folder, **caches).seconds
     theirs = measure([*UV, "venv", f"--python={sys.executable}", name], folder, **caches).seconds
-    theirs += measure([*UV, "pip", "install", f"--python={name}", "-r", f"{name}.txt"], folder, **caches).seconds
+    theirs += measure(
+        [*UV, "pip", "install", f"--python={name}", "-r", f"{name}.txt"], folder, **caches
+    ).seconds
     return ours, theirs
 
 

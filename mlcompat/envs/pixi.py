@@ -22,9 +22,9 @@ _SYSTEM = {"darwin": "osx"}.get(sys.platform, sys.platform)
 def dependencies_in(root: Path) -> dict[str, dict[str, Table]]:
     """By feature and then by package, what this machine needs."""
     found = {}
-    for name, feature in _features(root):
-        targets = feature.get("target", {})
-        tables = [feature, *(targets.get(key, {}) for key in ("unix", _SYSTEM, f"{_SYSTEM}-{_MACHINE}"))]
+    for name, part in _features(root):
+        targets = part.get("target", {})
+        tables = [part, *(targets.get(key, {}) for key in ("unix", _SYSTEM, f"{_SYSTEM}-{_MACHINE}"))]
         found[name] = {
             str(canonicalize_name(package)): {"version": entry} if isinstance(entry, str) else entry
             for table in tables
@@ -35,7 +35,7 @@ def dependencies_in(root: Path) -> dict[str, dict[str, Table]]:
 
 def indexes_in(root: Path) -> list[str]:
     """Those that the project asks before the usual one."""
-    tables = [feature.get("pypi-options", {}) for _, feature in _features(root)]
+    tables = [part.get("pypi-options", {}) for _, part in _features(root)]
     tables += [_manifest(root).get(key, {}).get("pypi-options", {}) for key in ("workspace", "project")]
     urls = (url for table in tables for url in (*table.get("extra-index-urls", []), table.get("index-url")))
     return list(dict.fromkeys(filter(None, urls)))

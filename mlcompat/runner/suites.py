@@ -37,7 +37,7 @@ class SuiteCall:
     folder: Path
     root: Path
     arguments: Sequence[str]
-    #: Run only these of the collected tests.
+    #: Run only these of the collected tests, files and classes.
     only: Sequence[str] | None = None
     #: (k, n): run the k-th of n parts of them, counted from 0.
     part: tuple[int, int] = (0, 1)

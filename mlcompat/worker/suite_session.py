@@ -115,7 +115,9 @@ class _Suite(Reports):
         yield
         number, count = self.call["part"]
         if self.call["only"] is not None:
+            # What could not be collected elsewhere stands for the tests in it.
             chosen = set(self.call["only"])
+            chosen |= {item.nodeid for item in items if any(n.nodeid in chosen for n in item.listchain())}
         else:
             # Neighbours stay together, so that few modules' fixtures are set up in two processes.
             everything = sorted(item.nodeid for item in items)

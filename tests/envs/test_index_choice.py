@@ -203,7 +203,8 @@ class TestPrivatePackages:
         assert api.upgrade("pylock.toml", "latest", write="held.txt").proposal == {"dep": "1.0"}
         assert runs.value("held.txt", "dep.OWNER") == "mine"
 
-    def test_a_proposal_that_a_lock_includes_is_an_input(self, project):
+    def test_a_proposal_that_a_lock_includes_is_an_input(self, project, main):
+        main.publish("dep", "1.1")
         project.write("old.txt", "dep==1.0")
         api.upgrade("old.txt", "latest", write="held.txt")
         project.write("old.txt", "dep\n-c held.txt")

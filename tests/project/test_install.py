@@ -59,7 +59,7 @@ def test_it_runs_from_the_wheel_in_an_empty_folder(project, wheel, tmp_path):
 def test_an_unrelated_project_is_left_alone(project):
     project.write("conftest.py", "def pytest_addoption(parser):\n    parser.addoption('--target')")
     project.write("test_it.py", "import sys\ndef test_it():\n    assert 'mlcompat' not in sys.modules")
-    assert project.cli("--target=x", module="pytest").returncode == 0
+    assert project.start("--target=x", module="pytest").wait() == 0
 
 
 def test_own_tests_and_cases_run_together(project):

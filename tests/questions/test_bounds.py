@@ -71,6 +71,11 @@ def test_a_range_that_fails_at_both_ends_and_a_cap_that_is_too_low(project):
     assert [failure.release for failure in answer.packages[1].failures] == ["3.0"]
 
 
+def test_a_file_that_does_not_import_on_the_newest_release_gives_a_cap(project):
+    declare(project, "bd-a>=2", "bd-b>=3", test="assert bd_a.VERSION < (3,)\ndef test_it(): pass")
+    assert measured(api.bounds())["bd-a"] == ("2.0", "2.1", ">=2,<3.0")
+
+
 def test_all_finds_the_patches_that_fail_between_the_ends(project):
     declare(project, "bd-a>=1", "bd-b>=3", test="def test_it(): assert bd_a.VERSION != (1, 1, 1)")
     assert api.bounds("bd-a").verdict == "true"

@@ -104,7 +104,7 @@ def test_each_change_comes_with_a_command_that_finds_its_release(project):
     """
     project.write("tests/test_it.py", code)
     done = run_tests(project, "-q", "tests", versions=("1.0", "4.0"))
-    differing, _, everywhere = done.stdout.partition("Tests that differ")[2].partition("fail on every target")
+    differing, _, everywhere = done.stdout.partition("Tests that differ")[2].partition("that fail on every")
     assert [line.split(None, 2)[1:] for line in differing.splitlines()[2:5]] == [
         ["pass", "wrong"],
         ["pass", "skipped"],
@@ -184,7 +184,7 @@ def test_failures_of_one_test_that_differ_are_not_taken_for_one(project):
     done = run_tests(project, versions=("1.0", "4.0"))
     assert len({(row["test"], row["signature"]) for row in done.rows if row["verdict"] == "failed"}) == 10
     assert [row["verdict"] for row in done.rows if "expected" in row["test"]] == ["known"] * 2
-    assert "fail on every target" not in done.stdout
+    assert "Tests that fail on every target" not in done.stdout
     (doctest,) = [command for command in bisect_commands(done) if "test_doc" in command[1]]
     assert "Broke in tiny 4.0" in project.cli(*doctest).stdout
 

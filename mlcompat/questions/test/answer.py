@@ -155,7 +155,9 @@ class SuiteAnswer(Answer):
         for name in names:
             outcomes = [run.outcome_of(name) for run in self._runs.values()]
             is_red = any(outcome.counts_as_failure for outcome in outcomes)
-            groups[is_red, tuple((_word(o), o.signature) for o in outcomes)].append(name)
+            # Tests that were skipped for other reasons, or not collected, changed in other releases.
+            results = tuple((_word(o), o.signature or (not is_red and o.detail)) for o in outcomes)
+            groups[is_red, results].append(name)
         return [groups[key] for key in sorted(groups, key=lambda key: (not key[0], -len(groups[key])))]
 
     def _differences(self) -> Iterator[Section]:
