@@ -3,6 +3,7 @@
 python dev.py suite [pytest's arguments]   replay the known failures on real releases
 python dev.py test  [pytest's arguments]   test mlcompat itself
 python dev.py test --fast                  only the engine's tests, which build no environment
+python dev.py test --full                  also the long searches and sweeps
 python dev.py lint | types                 ruff and the layers; strict mypy
 python dev.py lowest                       the main path, on the lowest declared versions
 """
@@ -97,10 +98,12 @@ def main(job: str = "", *arguments: str) -> int:
             [str(Path(python).with_name("lint-imports")), "--no-cache"],
         ]
         return next(filter(None, map(subprocess.call, commands)), 0)
-    if job == "test" and "--fast" in arguments:
-        arguments = (*(word for word in arguments if word != "--fast"), "tests/engine")
-    folder = ["-o", "testpaths=tests"] if job == "test" else []
-    os.execv(python, [python, "-m", "pytest", *folder, *arguments])
+    chosen = []
+    if job == "test":
+        chosen = ["-o", "testpaths=tests/engine" if "--fast" in arguments else "testpaths=tests"]
+        chosen += [] if "--full" in arguments else ["-m", "not slow"]
+        arguments = tuple(word for word in arguments if word not in ("--fast", "--full"))
+    os.execv(python, [python, "-m", "pytest", *chosen, *arguments])
 
 
 if __name__ == "__main__":

@@ -25,6 +25,16 @@ jobs:
       name: latest
       matrix: --profile=full --latest
 
+  tests:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 90
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - run: python dev.py test --full -n auto
+
   bisect:
     needs: [full, latest]
     if: ${{ !cancelled() && contains(needs.*.result, 'failure') }}

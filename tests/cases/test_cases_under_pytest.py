@@ -63,6 +63,7 @@ class TestARichCase:
         assert project.cli("record", "rich", "--target=tiny==3.0").returncode == 0
         assert run(project, "--target=tiny==3.0", "-n2").verdicts == dict.fromkeys(NAMES, "known")
 
+    @pytest.mark.slow
     def test_they_can_be_chosen(self, project):
         assert list(run(project, "--target=tiny==1.0", "-m", "slow").verdicts) == NAMES[2:4]
         node = "mlcompat_cases/test_rich.py::Sums::test_add[@tiny==3.0]"

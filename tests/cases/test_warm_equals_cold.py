@@ -122,6 +122,7 @@ class World:
 
 
 @pytest.mark.parametrize("seed", range(4))
+@pytest.mark.slow
 def test_a_warm_answer_is_the_true_one_and_so_is_a_cold_one(project, monkeypatch, tmp_path, seed):
     world = World(project, monkeypatch, tmp_path, seed)
     for _ in range(5):
@@ -132,6 +133,7 @@ def test_a_warm_answer_is_the_true_one_and_so_is_a_cold_one(project, monkeypatch
     assert world.bisect(SUBJECTS[0])["boundaries"] == warm["boundaries"]
 
 
+@pytest.mark.slow
 def test_an_interrupted_search_resumes_but_its_answer_rests_on_new_runs(project, monkeypatch, tmp_path):
     world = World(project, monkeypatch, tmp_path, 0)
     world.plant("outside", 3)

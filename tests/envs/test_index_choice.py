@@ -160,6 +160,7 @@ class TestFinalReleases:
         project.write("pins.txt", "app==1.0\nbase==1.0\ndep==1.0")
         assert versions(runs, "pins.txt,dep==2.0") == {"app": "2.0", "base": "2.0", "dep": "2.0"}
 
+    @pytest.mark.slow
     def test_a_search_probes_yanked_releases_and_proposes_none(self, project, runs, main):
         main.mirror("pytest")
         for number in range(1, 6):

@@ -249,6 +249,7 @@ def test_a_younger_release_beside_a_commit_has_the_dependencies_of_its_own_day(r
     assert [environments.plan(t).lock.versions["aged"] for t in (target, joined)] == ["1.0", "2.0"]
 
 
+@pytest.mark.slow
 def test_an_upgrade_does_not_blame_a_commit_for_a_dependency(project, repo):
     project.write(
         "test_it.py",

@@ -538,6 +538,7 @@ def test_a_sparse_table_grows_with_its_results_not_its_area(report):
     assert size(2000) < 11 * size(200)
 
 
+@pytest.mark.slow
 def test_200_000_results_take_under_500_mb(tmp_path):
     def row(n):
         test = f"conformance/test_values.py::test_round_trip[torch-format{n % 50}-model{n // 20}]"

@@ -268,6 +268,7 @@ def test_using_the_bar_does_not_move_the_page(show):
     assert page.evaluate("scrollY") >= 1500
 
 
+@pytest.mark.slow
 def test_a_cells_copied_command_gives_that_cells_result(show, project):
     code = """
         import pytest, tiny

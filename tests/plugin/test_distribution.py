@@ -130,6 +130,7 @@ def test_the_matrix_settles_latest_once_for_all_jobs(project):
     assert "2 passed" in project.cli("run", *job["args"].split()).stdout
 
 
+@pytest.mark.slow
 def test_the_scheduled_job_bisects_what_newly_fails(project):
     project.pytest(*TARGETS)
     script = Path(__file__).parents[2] / ".github/bisect_failures.py"

@@ -62,6 +62,7 @@ def test_two_false_floors_are_found_and_written(project):
     )
 
 
+@pytest.mark.slow
 def test_a_range_that_fails_at_both_ends_and_a_cap_that_is_too_low(project):
     tests = "def test_a(): assert (1, 1) < bd_a.VERSION < (3,)\ndef test_b(): assert bd_b.VERSION < (3,)"
     declare(project, "bd-a>=1", "bd-b>=1,<2", test=tests)

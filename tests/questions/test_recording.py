@@ -57,6 +57,7 @@ def test_from_a_script_to_a_green_run(project):
         "unittest",
     ],
 )
+@pytest.mark.slow
 def test_a_script_keeps_its_meaning(project, script):
     (project.root / "repro.py").write_bytes(codecs.BOM_UTF8 + script.replace("\n", "\r\n").encode())
     assert project.cli("new", "sum", "--package=tiny", "--script=repro.py").returncode == 0

@@ -150,6 +150,7 @@ def test_which_code_serves_a_card(architectures, has_code):
     assert diagnose("it", build, gpu, Outcome("error", "E")).absent != has_code
 
 
+@pytest.mark.slow
 def test_an_unmeasured_test_is_held_to_its_twin_on_the_cpu(project, run):
     for suffix in (".py", ".toml"):
         text = (SUITES / f"conformance/test_formats{suffix}").read_text()

@@ -64,6 +64,7 @@ def test_a_different_failure_is_not_blamed(project):
         ("the global nn.Linear is refused", ("1", "3", "broke", ["2"])),
     ],
 )
+@pytest.mark.slow
 def test_only_a_repeated_name_may_be_worded_otherwise(project, index, middle, found):
     name = f"wordy{len(middle)}"
     last = "the global nn.Linear is refused, so allow nn.Linear"
@@ -116,6 +117,7 @@ def test_skipped_and_uninstallable_releases_make_a_range(project, index):
     ("fault", "signature"),
     [("ctypes.string_at(0)", "SIGSEGV in the script"), ("time.sleep(600)", "timed out in the script")],
 )
+@pytest.mark.slow
 def test_crashes_and_hangs_are_failures(project, fault, signature):
     script = f"import ctypes, time, saga\nif saga.VERSION > (1, 1): {fault}"
     done = bisect(project, "--from=1.1", "--to=1.2", "--timeout=5", script=script)

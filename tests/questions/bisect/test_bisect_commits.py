@@ -121,6 +121,7 @@ def test_a_change_that_only_the_release_branch_has(project, pure):
     assert f"The change is on the branch of {pure.backport[:10]}" in done.json["note"]
 
 
+@pytest.mark.slow
 def test_a_case_gets_its_commits_and_a_report(project, pure):
     code = "import pure\ndef test_total():\n    assert pure.total(1, 2) == 3"
     path = project.case("total", code, "# Kept.\n", package="pure")
@@ -197,6 +198,7 @@ def packed(tmp_path_factory, index):
 SUMS = "from {0}.sums import total\nassert total(1, 2) == 3\n"
 
 
+@pytest.mark.slow
 def test_a_flip_that_only_laying_shows_is_not_blamed(project, packed):
     done = bisect(project, packed, "--from=v1.0", f"--to={packed.guilty}", script=SUMS)
     assert (done.returncode, done.found) == (0, [(packed.link, packed.guilty, "broke")])
@@ -206,6 +208,7 @@ def test_a_flip_that_only_laying_shows_is_not_blamed(project, packed):
     assert "was built" in done.json["ran"]
 
 
+@pytest.mark.slow
 def test_a_flip_that_only_builds_show_is_found(project, packed):
     script = (
         "import {0}\ntry:\n    from second.sums import total\nexcept ImportError:\n    total = int.__add__\n"

@@ -51,6 +51,7 @@ check()
     assert (answer["boundaries"], "flaky" in answer["note"]) == ([], True)
 
 
+@pytest.mark.slow
 def test_dependencies_that_only_need_each_other_are_not_named(project):
     script = (
         "import asker, counter, teller\nassert asker.VERSION == teller.VERSION and counter.VERSION < (2,)"

@@ -61,6 +61,7 @@ SCRIPT, COMMAND, SHELL = ["repro.py"], ["--", "python", "repro.py"], ["--", "sh"
         ("try:\n    {1: 1}[min(V, 2)]\nexcept KeyError:\n    sys.exit(1)", SCRIPT, "KeyError: 2"),
     ],
 )
+@pytest.mark.slow
 def test_one_failure_has_one_signature(project, code, subject, signature):
     assert probes(project, code, *subject) == ["pass", *[signature] * 5]
 

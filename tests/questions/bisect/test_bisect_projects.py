@@ -56,6 +56,7 @@ def bisect(project, *arguments):
 
 
 @pytest.mark.parametrize("subject", ["tests", "tests/deep/test_it.py", "tests/deep/test_it.py::test_level"])
+@pytest.mark.slow
 def test_it_follows_the_one_test_that_changed(project, subject):
     done = bisect(project, subject)
     assert done.found == [("1", "2", [])]

@@ -38,6 +38,7 @@ def search(request, project):
     return search
 
 
+@pytest.mark.slow
 def test_it_is_fixed_only_where_the_last_test_is(search):
     done = search(code_of(soon="V > 1", slow="V > 4", fine="V"))
     assert (done.returncode, done.found) == (0, [("1", "2", "changed"), ("4", "5", "fixed")])
@@ -52,6 +53,7 @@ def test_each_break_is_found_and_tests_that_break_together_share_one(search):
     assert done.stderr.count("following") == 2
 
 
+@pytest.mark.slow
 def test_it_is_not_fixed_while_another_test_always_fails(search):
     done = search(code_of(soon="V > 1", never="not V"))
     assert done.found == [("1", "2", "changed")]
@@ -59,6 +61,7 @@ def test_it_is_not_fixed_while_another_test_always_fails(search):
     assert "test_never" in done.json["note"]
 
 
+@pytest.mark.slow
 def test_a_release_where_only_another_test_fails_is_not_good(search):
     code = code_of(late="V < 5", between="V not in (3, 4)")
     done = search(code)
@@ -78,6 +81,7 @@ def test_a_failing_test_that_one_end_skips_leaves_the_rest_found_but_unknown(sea
 
 
 @pytest.mark.parametrize("is_case", [False, True])
+@pytest.mark.slow
 def test_to_be_collected_is_not_yet_to_pass(project, is_case):
     code = code_of(it="V == 3") + "pytestmark = []\n[0, 0, 0, 0, 0, 0][V] if V > 1 else 1 / 0\n"
     project.case("it", code, package="rungs")
@@ -105,6 +109,7 @@ def test_an_expected_failure_keeps_nothing_from_being_fixed(project):
 
 
 @pytest.mark.parametrize("start", ["1.0", "v1.0"])
+@pytest.mark.slow
 def test_two_commits_of_one_release(project, index, tmp_path, start):
     name = f"pair{len(start)}"
     (tmp_path / "clone").mkdir()

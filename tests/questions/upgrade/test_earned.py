@@ -306,6 +306,7 @@ class TestPython:
         done = project.cli("upgrade", "--from=ev-aged==1.0", "--to=ev-aged==2.0", "--json")
         assert "Python" not in [change["package"] for change in json.loads(done.stdout)["changed"]]
 
+    @pytest.mark.slow
     def test_a_package_is_told_from_it(self, project):
         project.write("test_it.py", "import ev_lib\ndef test_it(): ev_lib.dropped()")
         answer = self.upgrade(project, ".python-version", ["3.11", "3.12"])

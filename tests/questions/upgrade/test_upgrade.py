@@ -56,6 +56,7 @@ def blamed(answer):
     return sorted((sorted(c["releases"].items()), c["failures"]) for c in answer["culprits"])
 
 
+@pytest.mark.slow
 def test_each_failure_gets_its_own_culprit_and_the_proposal_passes(project):
     project.write("test_it.py", TESTS)
     names = ("up-solo", "up-left", "up-right", "up-calm", "tiny")

@@ -22,18 +22,21 @@ def upgrade(project, check, *, to="new.txt"):
     return [culprit["releases"] for culprit in answer["culprits"]], answer
 
 
+@pytest.mark.slow
 def test_packages_that_only_need_each_other_are_let_go(project):
     blamed, answer = upgrade(project, "client.VERSION == server.VERSION and maths.VERSION < (3,)")
     assert (blamed, answer["also_held"]) == ([{"ev-maths": "3.0"}], [])
     assert answer["proposal"] == {"ev-client": "4.0", "ev-maths": "2.0", "ev-server": "4.0"}
 
 
+@pytest.mark.slow
 def test_where_they_are_guilty_their_releases_are_searched_in_step(project):
     blamed, answer = upgrade(project, "client.VERSION == server.VERSION < (4,)")
     assert blamed == [{"ev-client": "4.0", "ev-server": "4.0"}]
     assert answer["proposal"] == {"ev-client": "3.0", "ev-maths": "4.0", "ev-server": "3.0"}
 
 
+@pytest.mark.slow
 def test_no_proposal_goes_below_the_projects_floor(project):
     package(project, more='dependencies = ["ev-maths>=3"]', code="")
     blamed, answer = upgrade(project, "maths.VERSION < (3,)")
@@ -43,6 +46,7 @@ def test_no_proposal_goes_below_the_projects_floor(project):
     assert not (project.root / "held.txt").exists()
 
 
+@pytest.mark.slow
 def test_a_proposal_for_the_latest_releases_keeps_to_the_caps_that_apply(project):
     package(project, more="""dependencies = ["ev-client<3", "ev-server<2; os_name == 'nt'"]""", code="")
     _, answer = upgrade(project, "maths.VERSION < (4,)", to="latest")

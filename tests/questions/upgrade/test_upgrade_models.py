@@ -28,6 +28,7 @@ def test_a_model_alone_can_show_that_a_change_is_safe(project):
     assert [model["verdict"] for model in answer["models"]] == ["same"]
 
 
+@pytest.mark.slow
 def test_other_outputs_are_put_down_to_the_first_bad_release(project):
     done = upgrade(project, "1.0", "4.0", "--model=模型 a/m.onnx", "--no-tests")
     answer = json.loads(done.stdout)
