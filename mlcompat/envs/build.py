@@ -119,10 +119,10 @@ class Builder:
             with contextlib.ExitStack() as precompiling:
                 # What was in this folder is damaged, or was never finished.
                 (root / BUILT).unlink(missing_ok=True)
-                with reusable(plan.own, plan.lock.python, self.cache) as reused:
+                with reusable(plan.pins, plan.lock.python, self.cache) as reused:
                     self._reserve(plan, root, label, reused)
                     installer.create(root, self.cache.path(Folder.PYTHONS))
-                    precompiling.enter_context(self._precompiling(plan, root))
+                    precompiling.enter_context(self._precompiling(plan, root, reused))
                     linked = self._install(plan, root, installer, reused)
                 shims = plan.request.shims
                 standins.build(
@@ -132,7 +132,7 @@ class Builder:
                     smoke_test = pool.submit(_smoke_test, plan, root, processes, held)
                     meanwhile()
                     smoke_test.result()
-            _mark_as_built(plan, root, label, linked)
+            _mark_as_built(plan, root, label, linked, sum(donor.size_of(plan.own) for donor in reused))
         except BaseException as error:
             self.cache.abandon(root)
             if isinstance(error, (OSError, BuildError)):
@@ -176,8 +176,9 @@ class Builder:
         )
 
     @contextlib.contextmanager
-    def _precompiling(self, plan: BuildPlan, root: Path) -> Iterator[None]:
-        if not plan.shared:
+    def _precompiling(self, plan: BuildPlan, root: Path, reused: Sequence[Reused]) -> Iterator[None]:
+        # What another environment gives comes with its bytecode.
+        if not _without(reused, list(plan.shared.values())):
             yield
             return
         site = root / f"lib/python{plan.lock.python}/site-packages"
@@ -195,13 +196,14 @@ class Builder:
         self, plan: BuildPlan, root: Path, installer: Installer, reused: Sequence[Reused]
     ) -> Entries:
         """Gives the files that were taken from other environments."""
-        largest_first = sorted(plan.shared.items(), key=lambda item: -item[1].size)
+        shared = {name: pin for name, pin in plan.shared.items() if _without(reused, [pin])}
+        largest_first = sorted(shared.items(), key=lambda item: -item[1].size)
         with _jobs(installer.processes) as pool:
             jobs = [pool.submit(self._install_own, _without(reused, plan.own), root, installer)]
             jobs += [pool.submit(self._fetch, name, pin, installer) for name, pin in largest_first]
             for job in as_completed(jobs):
                 job.result()
-        for name in plan.shared:
+        for name in shared:
             with self.cache.lock(name).wait(waiting=self.processes.check):
                 SharedWheel(self.cache, name).link_into(root, plan.lock.python)
         # Last, so that uv never writes into a file that another environment has too.
@@ -259,13 +261,13 @@ def _smoke_test(plan: BuildPlan, root: Path, processes: Processes, held: list[in
         raise BuildError(f"it installed, but failed its smoke test:\n{reason}") from error
 
 
-def _mark_as_built(plan: BuildPlan, root: Path, label: str, linked: Entries) -> None:
+def _mark_as_built(plan: BuildPlan, root: Path, label: str, linked: Entries, linked_size: int) -> None:
     (root / "lock.txt").write_text(str(plan.lock), "utf-8")
     # After the smoke test, because some packages write into their own folder when first imported.
     write_manifest(root, linked)
     facts = {"target": label, "python": plan.lock.python, "lean": plan.lean, "id": uuid.uuid4().hex}
-    # Linked files count in each environment, since the one that they came from may be evicted first.
-    size = disk_usage(root, unshared=True) + sum(shape[0] for shape, *_ in linked.values())
+    # Small wheels count in each environment, since the one that they came from may be evicted first.
+    size = disk_usage(root, unshared=True) + linked_size
     write_atomically(root / BUILT, json.dumps({**facts, "size": size}))
 
 

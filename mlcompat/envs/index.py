@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -50,12 +51,14 @@ class Index:
         self.sources, self._folder = sources, folder
         #: The lists that this process has fetched.
         self._fetched: dict[Path, list[File]] = {}
+        #: Those that it has read from the cache.
+        self._stored: dict[Path, list[File]] = {}
         self._releases: dict[tuple[str, bool, bool], list[Published]] = {}
 
     def using(self, sources: Sources) -> Index:
         """An index of other sources, which does not fetch again what this one has."""
         other = Index(sources, self._folder)
-        other._fetched = self._fetched
+        other._fetched, other._stored = self._fetched, self._stored
         return other
 
     def releases(self, package: str, *, cuda: bool = False, fresh: bool = True) -> list[Published]:
@@ -173,13 +176,15 @@ class Index:
         path = self._folder / f"{distribution}-{digest(without_login(index.url), index.flat)}.txt"
         if path in self._fetched:
             return self._fetched[path]
-        cached = read_sealed(path)
-        if self.sources.offline or (cached is not None and not fresh):
-            return [File(**entry) for entry in cached or []]
+        if self.sources.offline or not fresh:
+            if path not in self._stored and (stored := read_sealed(path)) is not None:
+                self._stored[path] = [File(**entry) for entry in stored]
+            if path in self._stored or self.sources.offline:
+                return self._stored.get(path, [])
         if urlsplit(index.url).hostname == _PYTORCH_HOST:
             index = replace(index, ignored=(*index.ignored, 403))
         files = self._fetched[path] = remote_listing(index, distribution, self.sources.connection)
-        write_sealed(path, [asdict(file) for file in files])
+        write_sealed(path, [vars(file) for file in files])
         return files
 
 
@@ -194,9 +199,19 @@ def _best_build(releases: Sequence[Published], wanted: Version) -> Published | N
 def _by_version(files: list[File], distribution: str) -> dict[Version, list[File]]:
     grouped = defaultdict(list)
     for file in files:
-        with suppress(ValueError):
-            parse = parse_wheel_filename if file.name.endswith(".whl") else parse_sdist_filename
-            name, version, *_ = parse(file.name)
-            if canonicalize_name(name) == distribution:
-                grouped[version].append(file)
+        # Most of a package's thousands of wheels differ only in their tags.
+        parts = file.name.split("-") if file.name.endswith(".whl") else ()
+        name = "-".join([*parts[:-3], "py3-none-any.whl"]) if parts else file.name
+        if version := _version_in(name, distribution):
+            grouped[version].append(file)
     return grouped
+
+
+@functools.cache
+def _version_in(file_name: str, distribution: str) -> Version | None:
+    with suppress(ValueError):
+        parse = parse_wheel_filename if file_name.endswith(".whl") else parse_sdist_filename
+        name, version, *_ = parse(file_name)
+        if canonicalize_name(name) == distribution:
+            return version
+    return None

@@ -13,7 +13,6 @@ from urllib.parse import unquote, urlsplit
 
 from packaging import tags
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
-from packaging.utils import parse_wheel_filename
 
 from mlcompat.envs.connection import Connection
 from mlcompat.model.package_index import PackageIndex
@@ -29,12 +28,20 @@ class File:
     yanked: bool = False
 
     def runs_on(self, python: str) -> bool:
-        if not self.name.endswith(".whl") or parse_wheel_filename(self.name)[3].isdisjoint(_tags(python)):
+        if not self.name.endswith(".whl") or not _fits("-".join(self.name[:-4].split("-")[-3:]), python):
             return False
         try:
             return f"{python}.99" in SpecifierSet(self.requires_python or "")
         except InvalidSpecifier:
             return True
+
+
+@cache
+def _fits(tag: str, python: str) -> bool:
+    try:
+        return not tags.parse_tag(tag).isdisjoint(_tags(python))
+    except ValueError:
+        return False
 
 
 @cache

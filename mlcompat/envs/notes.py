@@ -24,6 +24,8 @@ def departures(target: Target, lock: Lock) -> Iterator[str]:
         if target.file.is_mixture:
             return
         yield from _departures_from_lock(target, lock)
+    elif target.local.is_searched:
+        return
     elif target.local.lock and not (lock.day or target.held):
         pinned = {entry.name: entry.version for entry in target.local.lock.entries_on(lock.python)}
         others = [p for p in lock.pins if not p.cuda_only and not target.version_of(package_name(p.name))]

@@ -7,7 +7,7 @@ import csv
 import os
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,6 +21,7 @@ from mlcompat.envs.wheels import link
 
 #: A mixture of two locks finds all its packages in two.
 _MOST_DONORS = 3
+_BYTECODE = re.compile(r"(.+)\.cpython-\d+\.pyc")
 
 
 @dataclass(frozen=True)
@@ -28,21 +29,23 @@ class Reused:
     """The packages that one environment gives."""
 
     root: Path
-    pins: Sequence[Pin]
-    #: Their files, as its manifest has them.
-    files: Entries
+    #: Each with its files, as the manifest has them.
+    pins: Mapping[Pin, Entries]
+
+    def size_of(self, pins: Collection[Pin]) -> int:
+        """The bytes of those among them."""
+        return sum(shape[0] for pin in pins for shape, *_ in self.pins.get(pin, {}).values())
 
     def link_into(self, root: Path) -> Entries:
         """Gives the files that were linked. One that is there already, as a namespace's may be, stays."""
+        files = {name: entry for own in self.pins.values() for name, entry in own.items()}
         by_folder = defaultdict(list)
-        for name in self.files:
+        for name in files:
             by_folder[name.rpartition("/")[0]].append(name)
         linked: Entries = {}
         for folder, names in by_folder.items():
             os.makedirs(f"{root}/{folder}", exist_ok=True)
-            linked |= {
-                name: self.files[name] for name in names if link(f"{self.root}/{name}", f"{root}/{name}")
-            }
+            linked |= {name: files[name] for name in names if link(f"{self.root}/{name}", f"{root}/{name}")}
         self._link_bytecode(root, linked, by_folder)
         return linked
 
@@ -53,13 +56,14 @@ class Reused:
             theirs, ours = f"{self.root}/{folder}/__pycache__", f"{root}/{folder}/__pycache__"
             # Another process may be repairing it.
             with contextlib.suppress(OSError):
-                for name in os.listdir(theirs):
+                names = os.listdir(theirs)
+                os.makedirs(ours, exist_ok=True)
+                for name in names:
                     # Not pytest's rewritten code, which keeps the path of the other environment.
-                    module = re.fullmatch(r"(.+)\.cpython-\d+\.pyc", name)
+                    module = _BYTECODE.fullmatch(name)
                     if module and f"{folder}/{module[1]}.py" in linked:
-                        os.makedirs(ours, exist_ok=True)
-                        os.link(f"{theirs}/{name}", f"{ours}/{name}")
-                        if (path := f"{folder}/__pycache__/{name}") in known:
+                        is_new = link(f"{theirs}/{name}", f"{ours}/{name}")
+                        if is_new and (path := f"{folder}/__pycache__/{name}") in known:
                             examined[path] = known[path]
         if examined:
             write_examined(root, read_examined(root) | examined)
@@ -97,13 +101,12 @@ def _intact(root: Path, pins: Collection[Pin]) -> Reused:
     for files in listed.values():
         for name, stated in files.items():
             owners[name].add(stated)
-    taken, entries = [], Entries()
+    taken = {}
     for package in listed.keys() & by_name.keys():
         # Where two packages bring one file, it may be the other's.
         if all(len(owners[n]) == 1 and is_as_listed(f"{root}/{n}", manifest.get(n)) for n in listed[package]):
-            taken.append(by_name[package])
-            entries |= {name: manifest[name] for name in listed[package]}
-    return Reused(root, taken, entries)
+            taken[by_name[package]] = {name: manifest[name] for name in listed[package]}
+    return Reused(root, taken)
 
 
 def _records(root: Path, manifest: Entries) -> Iterator[tuple[str, dict[str, str]]]:

@@ -47,6 +47,8 @@ _NO_DRIVER = 35  # cudaErrorInsufficientDriver
 
 #: soname -> symbol -> its version, or "" for none.
 Wanted = dict[str, dict[str, str]]
+#: What each library links to, by its file. The environments of one search share most of theirs.
+_NEEDED: dict[tuple[int, ...], list[str]] = {}
 
 
 def build(site: Path, folder: Path, *, lean: bool, shims: Collection[str], processes: Processes) -> None:
@@ -114,9 +116,14 @@ def _imports(path: Path, present: set[str], kind: re.Pattern[str]) -> Iterator[t
     from elftools.elf.elffile import ELFFile
 
     try:
+        status = path.stat()
+        identity = status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns
+        if identity in _NEEDED and not any(map(kind.match, _NEEDED[identity])):
+            return
         with path.open("rb") as stream:
             sections = {section["sh_type"]: section for section in ELFFile(stream).iter_sections()}
             needed = [tag.needed for tag in sections["SHT_DYNAMIC"].iter_tags("DT_NEEDED")]
+            _NEEDED[identity] = needed
             missing = {name for name in needed if kind.match(name) and name not in present}
             yield from ((soname, "", "") for soname in sorted(missing))
             if missing:

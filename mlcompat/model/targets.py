@@ -54,6 +54,8 @@ class LocalCode:
     #: Its own lock. Beside a release, the other packages keep these pins wherever they can.
     lock: LockFile | None = field(default=None, hash=False)
     lock_name: str = ""
+    #: A search chooses the releases, so the user is not warned of what moves with each of them.
+    is_searched: bool = False
 
 
 @dataclass(frozen=True)

@@ -156,7 +156,8 @@ def _without_bounds(added: Additions, packages: Collection[str]) -> Additions:
     for requirement in requirements:
         if package_name(requirement.name) in packages:
             requirement.specifier = SpecifierSet()
-    return replace(added, local=replace(added.local, requires=tuple(sorted(set(map(str, requirements))))))
+    requires = tuple(sorted(set(map(str, requirements))))
+    return replace(added, local=replace(added.local, requires=requires, is_searched=True))
 
 
 def _progress(subject: Subject, target: Target, only: Sequence[str] | None, run: Run) -> str:
