@@ -30,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--write", action="store_true", help="put the proposed bounds into pyproject.toml")
     add("--python", metavar="X.Y", help="measure on this Python alone")
     add("--allow-failing", action="store_true", help="accept tests that fail on every release")
-    add("--allow-skips", action="store_true", help="accept that a test runs only on older releases")
+    add("--allow-skips", action="store_true", help="accept that tests run at only one end")
     add_format_flags(parser, "a comment for a pull request")
     add_with_flag(add)
     add("--project", metavar="DIR", help="the project's root (default: the one that you are in)")

@@ -11,10 +11,11 @@ from mlcompat.model.outcome import Kind, Outcome
 from mlcompat.model.run import WHOLE_RUN, Run
 from mlcompat.support.wording import counted
 
-#: A UUID, a time, an address or a digest, a random float, a version, and the name of a temporary file.
+#: A UUID, a time, an address or a digest, a random float, a version, the name of a temporary file, and the
+#: underscore with which pytest 8 numbers equal ids.
 _VARYING = re.compile(
     r"[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}|\d\d:\d\d:[\d.]+|(0x)?[\da-f]{12,}|\d+\.\d{6,}|\d+(\.\d+){2,}"
-    r"|(?<=/tmp)\w{8}|(?<=/python)3\.\d+"
+    r"|(?<=/tmp)\w{8}|(?<=/python)3\.\d+|(?<=\d)_(?=\d+\]$)"
 )
 
 
@@ -70,7 +71,8 @@ def renamed_tests(before: Run, after: Run) -> set[str]:
 def name_in(run: Run, test: str) -> str:
     """The test's id in that run, where a parameter is random. Of several, one that fails."""
     shape = _shape(test)
-    alike = [name for name in run.tests if _shape(name) == shape] if shape != test else []
+    is_elsewhere = shape != test or ("[" in test and test not in run.outcomes)
+    alike = [name for name in run.tests if _shape(name) == shape] if is_elsewhere else []
     if test in alike or not alike:
         return test
     return max(alike, key=lambda name: run.outcome_of(name).counts_as_failure)

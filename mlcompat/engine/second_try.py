@@ -13,7 +13,7 @@ from functools import partial
 
 from mlcompat.engine.chance import repeats
 from mlcompat.engine.evidence import name_in, outcome_in
-from mlcompat.engine.sameness import Sameness
+from mlcompat.engine.sameness import Sameness, same
 from mlcompat.engine.subject import Subject
 from mlcompat.engine.trials import Flaky, Trials
 from mlcompat.envs.manager import Environments
@@ -50,21 +50,34 @@ def is_cured(trials: Trials, subject: Subject, target: Target, first: Run, other
     failing = held_against(first)
     if failing == [WHOLE_RUN] and not first.outcome_of().failed:
         return any(outcome.kind in EXECUTED for outcome in trials.runs(subject, other)[0].outcomes.values())
-    again = trials.runs(subject, other, holding=failing)[0]
+    again, are_alone = trials.runs(subject, other, holding=failing)[0], True
+    outcomes = {name: outcome_in(again, name) for name in failing}
+    if not any(outcome.kind == Kind.PASS for outcome in outcomes.values()):
+        if all(same(first.outcomes[name], outcome) for name, outcome in outcomes.items()):
+            return False
+        # A test that fails in another way may need the tests before it.
+        again, are_alone = trials.runs(subject, other)[0], False
     cured = {first.outcomes[n].signature: n for n in failing if outcome_in(again, n).kind == Kind.PASS}
     names = list(cured.values())[:3]
-    return any(_is_steady(trials, subject, target, other, name, names) for name in names)
+    return any(_is_steady(trials, subject, target, other, name, names, are_alone) for name in names)
 
 
 def _is_steady(
-    trials: Trials, subject: Subject, bad: Target, good: Target, name: str, only: Sequence[str]
+    trials: Trials,
+    subject: Subject,
+    bad: Target,
+    good: Target,
+    name: str,
+    only: Sequence[str],
+    are_alone: bool,
 ) -> bool:
     read, sameness = partial(outcome_in, name=name), Sameness.by_family()
+    holding = [name] if are_alone else None
     try:
         for target, times in repeats(bad, good, len(only)):
             # The first run on the bad side was not one of these.
             count = times - (target == bad)
-            outcome = trials.steady(subject, target, count, read, sameness, holding=[name], only=only)
+            outcome = trials.steady(subject, target, count, read, sameness, holding=holding, only=only)
             if not (outcome.failed if target == bad else outcome.kind == Kind.PASS):
                 return False
     except Flaky:
@@ -73,8 +86,13 @@ def _is_steady(
 
 
 def is_no_worse(first: Run, second: Run) -> bool:
-    """Whether all that passed in the first run passes in the second, and fewer things fail."""
+    """Whether all that passed in the first run passes in the second, and fewer things fail.
+
+    A failure that turns into a skip is not cured, and must not be lost.
+    """
     passed = (name for name, outcome in first.outcomes.items() if outcome.kind == Kind.PASS)
     if not all(outcome_in(second, name_in(second, name)).kind == Kind.PASS for name in passed):
         return False
-    return any(outcome_in(second, name).kind == Kind.PASS for name in held_against(first))
+    now = [outcome_in(second, name_in(second, name)) for name in held_against(first)]
+    cured = [outcome for outcome in now if outcome.kind == Kind.PASS]
+    return bool(cured) and len(cured) + sum(outcome.counts_as_failure for outcome in now) == len(now)

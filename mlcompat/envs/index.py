@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 from packaging.utils import canonicalize_name, parse_sdist_filename, parse_wheel_filename
 from packaging.version import Version
 
-from mlcompat.envs.listings import File, local_listing, remote_listing
+from mlcompat.envs.listings import File, local_listing, remote_listing, with_stated_python
 from mlcompat.envs.sealed import read_sealed, write_sealed
 from mlcompat.envs.sources import FIRST_INDEX, Sources
 from mlcompat.model import recipes
@@ -43,7 +43,10 @@ class Published:
 
     @property
     def runs_here(self) -> bool:
-        return any(file.runs_on(python) for file in self.files for python in PREFERRED)
+        return any(map(self.runs_on, PREFERRED))
+
+    def runs_on(self, python: str) -> bool:
+        return any(file.runs_on(python) for file in self.files)
 
 
 class Index:
@@ -166,11 +169,12 @@ class Index:
         return files
 
     def _listing(self, index: PackageIndex, distribution: str, fresh: bool) -> list[File]:
-        if index.url and (folder := local_path(index.url)):
-            files = local_listing(folder if index.flat else folder / distribution)
-        else:
-            files = self._remote_listing(index, distribution, fresh)
-        return [file for some in _by_version(files, distribution).values() for file in some]
+        folder = local_path(index.url) if index.url else None
+        if folder:
+            folder = folder if index.flat else folder / distribution
+        files = local_listing(folder) if folder else self._remote_listing(index, distribution, fresh)
+        files = [file for some in _by_version(files, distribution).values() for file in some]
+        return [with_stated_python(file, folder) for file in files] if folder else files
 
     def _remote_listing(self, index: PackageIndex, distribution: str, fresh: bool) -> list[File]:
         path = self._folder / f"{distribution}-{digest(without_login(index.url), index.flat)}.txt"

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import re
-from dataclasses import dataclass
+import zipfile
+import zlib
+from dataclasses import dataclass, replace
 from datetime import datetime, timezone
 from functools import cache
 from pathlib import Path
@@ -12,9 +14,11 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from packaging import tags
+from packaging.metadata import parse_email
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from mlcompat.envs.connection import Connection
+from mlcompat.envs.stamps import file_stamp
 from mlcompat.model.package_index import PackageIndex
 from mlcompat.support.errors import BuildError
 from mlcompat.support.secrets import without_secrets
@@ -61,6 +65,24 @@ def local_listing(place: Path) -> list[File]:
     if not place.is_dir():
         return []
     return [File(path.name) for path in sorted(place.iterdir()) if path.is_file()]
+
+
+def with_stated_python(file: File, folder: Path) -> File:
+    """A folder has no page that says which Pythons a wheel is for, so its own metadata is read."""
+    path = folder / file.name
+    if file.requires_python or path.suffix != ".whl" or not path.is_file():
+        return file
+    return replace(file, requires_python=_stated_python(path, file_stamp(path)))
+
+
+@cache
+def _stated_python(wheel: Path, stamp: str) -> str | None:
+    # uv reports a wheel that is damaged.
+    with contextlib.suppress(OSError, zipfile.BadZipFile, zlib.error), zipfile.ZipFile(wheel) as archive:
+        for name in archive.namelist():
+            if re.fullmatch(r"[^/]+\.dist-info/METADATA", name):
+                return parse_email(archive.read(name))[0].get("requires_python")
+    return None
 
 
 def remote_listing(index: PackageIndex, distribution: str, connection: Connection) -> list[File]:

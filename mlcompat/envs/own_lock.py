@@ -10,11 +10,13 @@ from pathlib import Path
 from mlcompat.envs.lockfiles.completing import completed
 from mlcompat.envs.lockfiles.places import Place
 from mlcompat.envs.lockfiles.reading import EmptyLock, read_lock
+from mlcompat.envs.locks import Pin
 from mlcompat.envs.projects.additions import Additions
 from mlcompat.envs.pyproject import workspace_root
 from mlcompat.envs.store import EnvironmentStore
-from mlcompat.model.lock_file import LockFile
+from mlcompat.model.lock_file import LockEntry, LockFile
 from mlcompat.model.recipes import package_name
+from mlcompat.model.targets import Target
 from mlcompat.support.errors import UsageError
 
 _NAMES = ("uv.lock", "poetry.lock", "pylock.toml")
@@ -39,6 +41,24 @@ def with_own_lock(
         return additions
     local = replace(additions.local, lock=file, lock_name=os.path.relpath(path, project))
     return replace(additions, local=local)
+
+
+def pins_of(target: Target, environments: EnvironmentStore) -> LockFile:
+    """What the target resolves to, with each package from where the project's lock takes it."""
+    lock = environments.plan(target).lock
+    own = target.local.lock.entries_on(lock.python) if target.local.lock else []
+    indexes = {entry.name: entry.index for entry in own}
+    wheels = {
+        entry.name: entry for entry in own if " @ " in entry.requirement and not target.version_of(entry.name)
+    }
+    entries = (
+        wheels.get(pin.name) or replace(entry_of(pin), index=indexes.get(pin.name)) for pin in lock.pins
+    )
+    return LockFile(tuple(entries), (lock.python,))
+
+
+def entry_of(pin: Pin) -> LockEntry:
+    return LockEntry(pin.name, str(pin), pin.version, pin.hashes)
 
 
 def _read(

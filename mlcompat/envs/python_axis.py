@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -10,12 +11,22 @@ from functools import partial
 
 from mlcompat.envs import python_search
 from mlcompat.envs.manager import Environments
-from mlcompat.envs.ranges import MAX_TARGETS
+from mlcompat.envs.ranges import MAX_TARGETS, expanded, range_in
 from mlcompat.envs.request import request_for
 from mlcompat.envs.target_specs import on_python
 from mlcompat.model.targets import Locked, Target
 from mlcompat.support.errors import MlcompatError, NotHere, UsageError
 from mlcompat.support.wording import some_of
+
+
+def targets_for(specs: Sequence[str], pythons: Sequence[str], environments: Environments) -> list[Target]:
+    """As `Environments.targets`, but a range is settled on each of these Pythons, as patches may differ."""
+    texts: list[str] = []
+    for spec in specs:
+        on_each = [f"{spec},python=={python}" for python in pythons] if range_in(spec) else []
+        rows = (expanded(text, environments.index, environments.warn) for text in on_each or [spec])
+        texts += itertools.chain.from_iterable(zip(*rows, strict=True))
+    return environments.targets(texts)
 
 
 def on_each_python(
@@ -27,7 +38,11 @@ def on_each_python(
     """
     if not pythons:
         return list(targets)
-    pairs = {(target, python): on_python(target, python) for target in targets for python in pythons}
+    pairs = {
+        (replace(target, named_python=""), python): on_python(target, python)
+        for target in targets
+        for python in ([target.named_python] if target.named_python in pythons else pythons)
+    }
     if len(pairs) > MAX_TARGETS:
         raise UsageError(f"That is {len(pairs):,} targets, over the limit of {MAX_TARGETS}. Name fewer.")
     possible = [pair for pair, target in pairs.items() if _has_wheels(target, environments)]

@@ -13,6 +13,7 @@ from packaging.version import Version
 
 from mlcompat.envs.index import Index, Published
 from mlcompat.model.labels import PACKAGE_NAME
+from mlcompat.model.pythons import PREFERRED
 from mlcompat.model.recipes import package_name, rules_for
 from mlcompat.support.errors import UsageError
 from mlcompat.support.progress import Say
@@ -20,6 +21,7 @@ from mlcompat.support.wording import some_of
 
 #: GitHub's limit for the jobs of one matrix.
 MAX_TARGETS = 256
+PYTHON_PART = re.compile(r"\s*python\s*==\s*(\S+)\s*", re.I)
 _RANGE = re.compile(rf"({PACKAGE_NAME})\s*((?:[<>]=?|[~!]=|==(?=[^,]*[*,]))[^/]*)", re.ASCII)
 
 
@@ -32,7 +34,10 @@ def expanded(spec: str, index: Index, warn: Say, base: Path | None = None) -> li
     """The text of each target that a spec stands for. Several ranges give every combination."""
     if not range_in(spec) or Path(base or "", spec).exists():
         return [spec]
-    choices = [_releases(part, index, warn) if _RANGE.fullmatch(part) else [part] for part in _parts(spec)]
+    python = next((found[1] for part in _parts(spec) if (found := PYTHON_PART.fullmatch(part))), "")
+    choices = [
+        _releases(part, python, index, warn) if _RANGE.fullmatch(part) else [part] for part in _parts(spec)
+    ]
     if (count := math.prod(map(len, choices))) > MAX_TARGETS:
         raise UsageError(f"{spec!r} is {count:,} targets, over the limit of {MAX_TARGETS}. Narrow it.")
     return [",".join(parts) for parts in itertools.product(*choices)]
@@ -66,7 +71,7 @@ def _parts(spec: str) -> list[str]:
     return [part.strip() for part in re.split(r",(?!\s*[<>!~=])", spec)]
 
 
-def _releases(text: str, index: Index, warn: Say) -> list[str]:
+def _releases(text: str, python: str, index: Index, warn: Say) -> list[str]:
     name, bounds = next(_RANGE.finditer(text)).groups()
     package = package_name(name)
     if package == "python":
@@ -87,4 +92,7 @@ def _releases(text: str, index: Index, warn: Say) -> list[str]:
     wanted = newest_patches(Version(release.version).public for release in inside)
     if without := [version for version in wanted if version not in taken]:
         warn(f"{text} leaves out these releases, which have no wheel for this machine: {some_of(without)}")
-    return [f"{package}=={version}" for version in taken]
+    # On that Python an installer takes the newest patch that runs there.
+    there = (r.version for r in inside if python in PREFERRED and r.runs_on(python))
+    on_python = {series_of(version): Version(version).public for version in there}
+    return [f"{package}=={on_python.get(series_of(version), version)}" for version in taken]

@@ -173,8 +173,9 @@ class Resolver:
                     request.own,
                 )
             except BuildError as error:
+                names = _names(request) or "the project"
                 raise type(error)(
-                    f"The dependencies of {_names(request)} cannot be resolved on Python {version}:\n{error}"
+                    f"The dependencies of {names} cannot be resolved on Python {version}:\n{error}"
                 ) from error
 
     def _index_with(self, request: Request, *more: tuple[str, str]) -> Index:

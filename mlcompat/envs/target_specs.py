@@ -17,7 +17,7 @@ from mlcompat.envs.interpreters import interpreter_at
 from mlcompat.envs.local_wheels import wheel_release
 from mlcompat.envs.lockfiles.places import Place, place_in_git
 from mlcompat.envs.lockfiles.reading import read_lock
-from mlcompat.envs.ranges import range_in
+from mlcompat.envs.ranges import PYTHON_PART, range_in
 from mlcompat.model.labels import PACKAGE_NAME, split_release
 from mlcompat.model.pythons import PREFERRED
 from mlcompat.model.recipes import package_name
@@ -30,7 +30,6 @@ _FORMS = (
     "Write torch==2.6.0, torch==latest, several joined by commas, current, "
     "git+URL@REV, torch==2.6.0,fix.diff, or a path to a lock file, a Python or a wheel."
 )
-_PYTHON = re.compile(r"\s*python\s*==\s*(\S+)\s*", re.I)
 _LOCK_ENDINGS = (".txt", ".in", ".lock", ".toml", ".json", ".yml", ".yaml")
 #: The revision follows the last `@` of the path. One before the host ends a login.
 _COMMIT = re.compile(
@@ -49,8 +48,8 @@ def parse_target(spec: str, base: Path | None = None, choice: Choice = USUAL) ->
 
     `choice` says which of a lock's extras and groups are installed.
     """
-    named = [found[1] for part in spec.split(",") if (found := _PYTHON.fullmatch(part))]
-    rest = ",".join(part for part in spec.split(",") if not _PYTHON.fullmatch(part)).strip()
+    named = [found[1] for part in spec.split(",") if (found := PYTHON_PART.fullmatch(part))]
+    rest = ",".join(part for part in spec.split(",") if not PYTHON_PART.fullmatch(part)).strip()
     if named and (named[1:] or not rest):
         raise UsageError(
             f"{spec!r} is not a target. One Python may follow one, as in torch==2.6.0,python==3.12."

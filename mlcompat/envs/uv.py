@@ -63,7 +63,9 @@ class Processes:
                 process.kill()
         if process.returncode:
             lines = without_secrets(stderr.decode(errors="replace")).strip().splitlines()
-            reason = "\n".join([line for line in lines if "missing an upload date" not in line][-14:])
+            lines = [line for line in lines if "missing an upload date" not in line]
+            # uv's first line says what kind of failure it is, and its last ones why.
+            reason = "\n".join(lines[:1] + lines[1:][-14:])
             raise BuildError(reason or f"{command[0]} ended with status {process.returncode}")
         return stdout.decode(errors="replace")
 

@@ -16,7 +16,7 @@ from mlcompat.cases.profiles import load_profile
 from mlcompat.engine.answer import Answer, Section, Verdict
 from mlcompat.envs.committed import committed_lock
 from mlcompat.envs.manager import Environments
-from mlcompat.envs.python_axis import on_each_python
+from mlcompat.envs.python_axis import on_each_python, targets_for
 from mlcompat.envs.ranges import MAX_TARGETS, range_in
 from mlcompat.envs.request import request_for
 from mlcompat.envs.target_specs import parse_target
@@ -107,7 +107,7 @@ def _targets(
         raise UsageError("--target and --profile both choose the releases. Give one of them.")
     specs = named or (() if profile else environments.settings.targets)
     targets = (
-        environments.targets(specs)
+        targets_for(specs, pythons, environments)
         if not latest or any(map(range_in, specs))
         else list(map(parse_target, specs))
     )

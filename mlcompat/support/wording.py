@@ -42,3 +42,9 @@ def some_of(names: Sequence[str], most: int = 6) -> str:
 def and_more(names: Sequence[str]) -> str:
     """The first name, and how many others there are."""
     return f"{names[0]} and {len(names) - 1:,} more" if names[1:] else names[0]
+
+
+def last_words(text: str, most: int = 50) -> str:
+    """The end of a tool's message, which is where it gives its reason, on one line."""
+    words = text.split()
+    return " ".join(["...", *words[-most:]] if words[most:] else words)

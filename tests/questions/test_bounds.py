@@ -22,6 +22,11 @@ def _packages(index):
         index.publish("bd-a", version, "if VERSION >= (1, 1, 1):\n    def added(): pass")
         index.publish("bd-b", version)
     index.publish("bd-strict", "1.0", requires=["bd-b>=2"])
+    index.publish("bd-capping", "1.0", requires=["bd-a<3"])
+    index.publish("bd-tool", "1.0", day="2023-01-01")
+    index.publish("bd-tool", "2.0", day="2024-06-15")
+    index.publish("bd-late-tool", "1.0", day="2023-01-01")
+    index.publish("bd-late-tool", "2.0", day="2025-01-01")
 
 
 def declare(project, *requirements, test="def test_it(): pass", more=""):
@@ -91,6 +96,62 @@ def test_what_was_not_tested_is_unknown(project):
     answer = api.bounds(allow_failing=True)
     assert [bound.verdict for bound in answer.packages] == ["true", "true", "unknown"]
     assert (answer.exit_status, answer.packages[1].ruled_out) == (3, ["1.0", "1.1", "1.1.1"])
+
+
+def test_no_bound_is_blamed_for_another_package_that_broke_between_two_dates(project):
+    test = "import bd_tool\ndef test_it(): assert bd_tool.VERSION < (2,)"
+    declare(project, "bd-a>=2.1", "bd-b>=2.1", test=test)
+    answer = api.bounds(requirements="bd-tool")
+    assert (answer.verdict, answer.flaky, measured(answer)["bd-a"]) == (
+        "unknown",
+        [],
+        ("2.1", "3.0", ">=2.1"),
+    )
+    assert "packages that were not measured" in answer.doubts[0]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("check", "verdict"),
+    [("(1, 0) < bd_a.VERSION < (2, 0)", "false"), ("bd_a.VERSION >= (3,)", "unknown")],
+)
+def test_allow_failing_excuses_no_test_that_passes_somewhere(project, check, verdict):
+    declare(project, "bd-a>=1,<2.1", "bd-b>=3", test=f"def test_it(): pass\ndef test_some(): assert {check}")
+    answer = api.bounds(allow_failing=True)
+    assert (answer.verdict, answer.failing_everywhere) == (verdict, [])
+
+
+@pytest.mark.slow
+def test_a_skip_beside_todays_packages_cures_nothing(project):
+    test = """import pytest, bd_late_tool\ndef test_it(): pass\ndef test_new():
+    if bd_a.VERSION < (3,): assert bd_late_tool.VERSION > (1, 0); pytest.skip()"""
+    declare(project, "bd-a>=2.1", "bd-b>=3", test=test)
+    assert measured(api.bounds(requirements="bd-late-tool"))["bd-a"][2] == ">=3.0"
+
+
+@pytest.mark.slow
+def test_a_test_that_needs_the_one_before_it(project):
+    test = "seen = []\ndef test_1(): seen.append(1)\ndef test_2(): seen[0]; assert bd_a.VERSION >= (2, 1)"
+    declare(project, "bd-a>=2", "bd-b>=3", test=test)
+    assert measured(api.bounds())["bd-a"][2] == ">=2.1"
+
+
+def test_an_extra_is_followed_to_others_and_hides_no_release(project):
+    declare(project, "bd-a>=2.1", "bd-b>=3", test="import bd_capping\ndef test_it(): pass")
+    with (project.root / "pyproject.toml").open("a") as file:
+        file.write('[project.optional-dependencies]\nall = ["app[x]"]\nx = ["bd-capping"]\n')
+    a, _, capping = api.bounds(extras="all").packages
+    assert (a.verdict, a.ruled_out, capping.verdict) == ("unknown", [], "true")
+
+
+def test_a_floor_on_which_the_project_does_not_import_is_not_true(project):
+    declare(project, "bd-a>=1.1", "bd-b>=3")
+    project.write("mine.py", "from bd_a import added")
+    skips = "import pytest\ndef test_mine(): pytest.importorskip('mine', exc_type=ImportError)"
+    project.write("test_mine.py", skips)
+    answer = api.bounds()
+    assert (answer.verdict, answer.skipped_on_floors) == ("unknown", ["test_mine.py::test_mine"])
+    assert [bound.verdict for bound in answer.packages] == ["unknown", "unknown"]
 
 
 def test_a_flaky_test_makes_no_bound_false(project, tmp_path):

@@ -6,12 +6,18 @@ import subprocess
 
 import pytest
 from own_projects import package, run_tests
+from tiny_index import make_wheel
 from uv import find_uv_bin
 
 from mlcompat import api
+from mlcompat.engine.evidence import name_in, renamed_tests
+from mlcompat.engine.second_try import is_no_worse
 from mlcompat.envs import python_search
 from mlcompat.envs.manager import Environments
 from mlcompat.envs.projects.additions import read_additions
+from mlcompat.envs.solver import Unsolvable
+from mlcompat.model.outcome import Kind, Outcome
+from mlcompat.model.run import Run
 from mlcompat.questions.asking import settings_for
 from mlcompat.runner.pytest_plugins import advice_for
 from mlcompat.support.settings import load_settings
@@ -28,6 +34,8 @@ def _packages(index):
     index.publish("mx-range", "2.0.1", yanked=True)
     index.publish("mx-range", "2.1", tag="cp27-cp27m-win32")
     index.publish("mx-new", "1.0")
+    index.publish("mx-patch", "1.1.0")
+    index.publish("mx-patch", "1.1.1", python=">=3.12")
     index.publish("mx-new", "2.0", python=">=3.12")
     index.publish("mx-helper", "1.0", "raise ImportError('built for another NumPy')", day="2023-01-01")
     for number in (2, 3, 4):
@@ -90,6 +98,32 @@ def test_python_is_a_second_axis(project):
     )
 
 
+def test_each_python_takes_the_newest_patch_that_runs_there(project):
+    jobs = api.matrix("mx-patch>=1", pythons=["3.11", "3.12"], test=True).jobs
+    assert sorted(job["target"] for job in jobs) == [
+        "mx-patch==1.1.0,python==3.11",
+        "mx-patch==1.1.1,python==3.12",
+    ]
+
+
+def test_a_local_wheel_says_which_pythons_it_is_for(project):
+    name, data = make_wheel("mx-local", "1.0", python=">=3.12")
+    (project.root / name).write_bytes(data)
+    settings = settings_for({"find_links": str(project.root)})
+    release = Environments(settings, lambda line: None).index.get("mx-local", "1.0")
+    assert (release.runs_on("3.11"), release.runs_on("3.12")) == (False, True)
+
+
+def test_a_long_conflict_is_still_a_conflict(project, index):
+    for number in range(1, 41):
+        index.publish("mx-tied", f"{number}.0", requires=[f"mx-knot=={number}.0"])
+        index.publish("mx-knot", f"{number}.0")
+    index.publish("mx-knot", "0.1")
+    environments = Environments(load_settings(), lambda line: None)
+    with pytest.raises(Unsolvable):
+        environments.plan(environments.target("mx-knot==0.1").needing(["mx-tied"], cuda=False))
+
+
 @needs_two_pythons
 def test_targets_share_a_python_in_every_shard(project):
     project.write("test_it.py", "import mx_new\ndef test_it(): pass")
@@ -105,6 +139,26 @@ def test_a_release_is_not_red_for_the_dependencies_of_its_date(project):
     assert (done.returncode, done.outcomes) == (0, {("test_it", "1.0"): "pass"})
     assert "today's dependencies, since it fails with those of 2024-01-01" in done.stdout
     assert project.cli("report", project.root.parent / "results.jsonl").returncode == 0
+
+
+def test_a_failure_that_needs_an_earlier_test_is_tried_again_with_it(project):
+    code = "import mx_hub\nseen = []\ndef test_1(): seen.append(1)\ndef test_2(): seen[0]; import mx_helper"
+    project.write("test_it.py", code)
+    assert run_tests(project, name="mx-hub", versions=["1.0"]).returncode == 0
+
+
+def test_a_failure_that_turns_into_a_skip_is_not_cured():
+    def run(*kinds):
+        return Run({f"t{n}": Outcome(Kind(kind)) for n, kind in enumerate(kinds)}, modules={"a": ["a"]})
+
+    assert is_no_worse(run("error", "error"), run("pass", "error"))
+    assert not is_no_worse(run("error", "error"), run("pass", "unsupported"))
+
+
+def test_ids_that_a_newer_pytest_numbers_differently_are_the_same_test():
+    old, new = (Run({name: Outcome(Kind.PASS)}, [name]) for name in ("a.py::t[2.40]", "a.py::t[2.4_0]"))
+    assert renamed_tests(old, new) == {"a.py::t[2.40]"}
+    assert name_in(new, "a.py::t[2.40]") == "a.py::t[2.4_0]"
 
 
 def test_its_own_fault_stays_red_beside_todays_dependencies(project):

@@ -13,7 +13,7 @@ from mlcompat.engine.answer import Answer, Section, Style, Verdict
 from mlcompat.model.outcome import Outcome
 from mlcompat.questions.bounds.declarations import Declared, in_order, narrowed, without_cap
 from mlcompat.support.tables import aligned
-from mlcompat.support.wording import counted, some_of
+from mlcompat.support.wording import and_more, counted, some_of
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,8 @@ class Bound:
     ruled_out: list[str] = field(default_factory=list)
     #: Why it is not known to be true, as sentences.
     doubts: list[str] = field(default_factory=list)
+    #: The whole answer has a doubt, which holds for this bound too.
+    shares_a_doubt: bool = False
 
     @property
     def package(self) -> str:
@@ -72,7 +74,8 @@ class Bound:
         """`false` where it allows a release that fails."""
         if any(self.declared.allows(failure.release) for failure in self.failures):
             return Verdict.FALSE
-        return Verdict.UNKNOWN if self.doubts or not (self.lowest and self.highest) else Verdict.TRUE
+        is_shown = self.lowest and self.highest and not (self.doubts or self.shares_a_doubt)
+        return Verdict.TRUE if is_shown else Verdict.UNKNOWN
 
     @property
     def proposed(self) -> str:
@@ -131,6 +134,8 @@ class BoundsAnswer(Answer):
     #: Tests that passed on none of the releases that were tried.
     failing_everywhere: list[str] = field(default_factory=list)
     flaky: list[str] = field(default_factory=list)
+    #: Tests that pass on the newest releases, and did not run on the floors.
+    skipped_on_floors: list[str] = field(default_factory=list)
     runs: int = 0
 
     @property
@@ -139,7 +144,7 @@ class BoundsAnswer(Answer):
         verdicts = {bound.verdict for bound in self.packages}
         if Verdict.FALSE in verdicts:
             return Verdict.FALSE
-        return Verdict.TRUE if verdicts == {Verdict.TRUE} and not self.doubts else Verdict.UNKNOWN
+        return Verdict.TRUE if verdicts == {Verdict.TRUE} else Verdict.UNKNOWN
 
     @property
     def headline(self) -> str:
@@ -165,7 +170,7 @@ class BoundsAnswer(Answer):
         ends = (("floors", self.oldest_on), ("newest releases", self.newest_on))
         where = [f"The {name} ran on Python {' and '.join(pythons)}." for name, pythons in ends if pythons]
         yield Section("", [*table, " ".join([*where, f"It took {counted(self.runs, 'run')}."])])
-        bounds = self.packages
+        bounds, failing = self.packages, self.failing_everywhere
         lists = {
             "The failure behind each bound:": [_line(b, failure) for b in bounds for failure in b.failures],
             "Caps that could be lifted:": [
@@ -179,6 +184,8 @@ class BoundsAnswer(Answer):
                 f"{b.package} {_span(b.ruled_out)}" for b in bounds if b.ruled_out
             ],
             "Not measured:": self.not_measured,
+            "Skipped on the floors:": [and_more(skipped)] if (skipped := self.skipped_on_floors) else [],
+            "Failing on every release that was tried:": [and_more(failing)] if failing else [],
         }
         yield from (Section(title, lines, Style.WHOLE_LIST) for title, lines in lists.items() if lines)
 
@@ -193,6 +200,7 @@ class BoundsAnswer(Answer):
             "doubts": self.doubts,
             "failing_everywhere": self.failing_everywhere,
             "flaky": self.flaky,
+            "skipped_on_floors": self.skipped_on_floors,
             "runs": self.runs,
         }
 

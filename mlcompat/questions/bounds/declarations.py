@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -39,6 +40,8 @@ class Declared:
     pythons: tuple[str, ...]
     #: Where pyproject.toml has it. Empty where another file does.
     keys: Keys = ()
+    #: The extra that declares it. Empty where every install has it.
+    extra: str = ""
 
     def allows(self, version: str, *, past_cap: bool = False) -> bool:
         allowed = (without_cap(each) if past_cap else each for each in self.alternatives)
@@ -53,12 +56,15 @@ def declared_in(root: Path, extras: Collection[str], environments: EnvironmentSt
     """Those that come from an index, on this platform: the project's own, and those of these extras."""
     settings = settings_of(root)
     table, poetrys = settings.get("project", {}), settings.get("tool", {}).get("poetry", {})
-    found = list(_from_table(table, extras))
+    found = list(_from_table(table))
     if "dependencies" not in table:
         found += _from_poetry(poetrys, extras)
-    if not found and layout.is_installable(root):
-        needs = environments.layers.metadata(str(root)).requires or ()
-        found = [each for text in needs for each in _line(Requirement(text), extras)]
+    name = table.get("name") or poetrys.get("name") or ""
+    if all(line.extra for line in found) and layout.is_installable(root):
+        metadata = environments.layers.metadata(str(root))
+        name, listed = metadata.name, {line.extra for line in found}
+        found += [line for line in _from_metadata(metadata.requires or ()) if line.extra not in listed]
+    found = _of_extras(found, extras, package_name(name))
     if not found and (root / "requirements.txt").is_file():
         wanted = Wanted(working_folder=root)
         wanted.add_file(root / "requirements.txt")
@@ -66,28 +72,41 @@ def declared_in(root: Path, extras: Collection[str], environments: EnvironmentSt
     return found
 
 
-def _line(requirement: Requirement, extras: Collection[str] = (), keys: Keys = ()) -> Iterator[Declared]:
+def _of_extras(lines: Sequence[Declared], extras: Collection[str], own_name: str) -> list[Declared]:
+    """An extra may ask for others, as in `all = ["project[a,b]"]`."""
+    taken = ["", *extras]
+    for extra in taken:  # Grows.
+        own = (Requirement(line.head) for line in lines if (line.extra, line.package) == (extra, own_name))
+        taken += {canonicalize_name(name) for each in own for name in each.extras} - {*taken}
+    return [line for line in lines if line.extra in taken and line.package != own_name]
+
+
+def _from_metadata(texts: Iterable[str]) -> Iterator[Declared]:
+    for requirement in map(Requirement, texts):
+        for extra in re.findall(r'extra == "(.*?)"', str(requirement.marker)) or [""]:
+            yield from _line(requirement, canonicalize_name(extra))
+
+
+def _line(requirement: Requirement, extra: str = "", keys: Keys = ()) -> Iterator[Declared]:
+    extras = [extra] if extra else []
     pythons = tuple(python for python in PREFERRED if holds(requirement.marker, python, extras))
     if pythons and not requirement.url:
         head = requirement.name + (f"[{','.join(sorted(requirement.extras))}]" if requirement.extras else "")
-        yield Declared(package_name(requirement.name), head, (requirement.specifier,), pythons, keys)
+        yield Declared(package_name(requirement.name), head, (requirement.specifier,), pythons, keys, extra)
 
 
-def _from_table(table: dict[str, Any], extras: Collection[str]) -> Iterator[Declared]:
-    lists: dict[Keys, list[str]] = {("project", "dependencies"): table.get("dependencies", [])}
+def _from_table(table: dict[str, Any]) -> Iterator[Declared]:
+    for number, text in enumerate(table.get("dependencies", [])):
+        yield from _line(parse_requirement(text), "", ("project", "dependencies", number))
     for name, texts in table.get("optional-dependencies", {}).items():
-        if canonicalize_name(name) in extras:
-            lists["project", "optional-dependencies", name] = texts
-    for keys, texts in lists.items():
         for number, text in enumerate(texts):
-            yield from _line(parse_requirement(text), (), (*keys, number))
+            keys = ("project", "optional-dependencies", name, number)
+            yield from _line(parse_requirement(text), canonicalize_name(name), keys)
 
 
 def _from_poetry(table: dict[str, Any], extras: Collection[str]) -> Iterator[Declared]:
-    offered = table.get("extras", {}).items()
-    optional = {
-        canonicalize_name(n) for extra, names in offered if canonicalize_name(extra) in extras for n in names
-    }
+    offered = {str(canonicalize_name(extra)): names for extra, names in table.get("extras", {}).items()}
+    optional = {str(canonicalize_name(name)): extra for extra in extras for name in offered.get(extra, ())}
     for key, stated in table.get("dependencies", {}).items():
         for number, (name, choice) in enumerate(poetry.choices_in({key: stated})):
             is_wanted = name in optional or not choice.get("optional")
@@ -97,7 +116,8 @@ def _from_poetry(table: dict[str, Any], extras: Collection[str]) -> Iterator[Dec
                 keys += ("version",) if isinstance(stated, dict) else ()
                 head = f"{name}[{','.join(choice.get('extras', []))}]"
                 alternatives = tuple(poetry.specifiers(choice["version"]))
-                yield Declared(package_name(name), head, alternatives, pythons, keys)
+                extra = optional[name] if choice.get("optional") else ""
+                yield Declared(package_name(name), head, alternatives, pythons, keys, extra)
 
 
 def in_order(specifier: SpecifierSet) -> str:

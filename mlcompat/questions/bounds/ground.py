@@ -10,17 +10,19 @@ from functools import partial
 from packaging.version import Version
 
 from mlcompat.engine.chance import repeats
-from mlcompat.engine.edges import Point
+from mlcompat.engine.edges import Edge, Point
 from mlcompat.engine.evidence import name_in, outcome_in
 from mlcompat.engine.leads import leads_in
 from mlcompat.engine.sameness import Sameness, same
-from mlcompat.engine.second_try import beside_todays, held_against
+from mlcompat.engine.second_try import beside_todays, held_against, is_no_worse
 from mlcompat.engine.subject import Suite
 from mlcompat.engine.trials import Flaky, Trials
 from mlcompat.envs.index import Published
+from mlcompat.envs.own_lock import pins_of
 from mlcompat.envs.projects.additions import Additions
 from mlcompat.envs.request import request_for
 from mlcompat.envs.solver import Unsolvable
+from mlcompat.model.lock_file import LockFile
 from mlcompat.model.outcome import Kind, Outcome
 from mlcompat.model.recipes import package_name
 from mlcompat.model.run import WHOLE_RUN, Run
@@ -38,19 +40,12 @@ class Bench:
     suite: Suite
     additions: Additions
     cuda: bool
-    allows_failing: bool
+    #: For each test that has passed so far, the releases of one run in which it did.
+    passed: Mapping[str, str]
 
     def target(self, versions: Versions, python: str) -> Target:
         releases = tuple(Release(*pair) for pair in sorted(versions.items()))
         return self.additions.to(Releases(releases, cuda=self.cuda, python=f"=={python}.*"))
-
-    def targets(self, versions: Versions, python: str) -> Iterator[Target]:
-        """The releases beside the usual dependencies, and then beside others, for a second try."""
-        yield (first := self.target(versions, python))
-        if first.local.lock:
-            yield (first := replace(first, local=replace(first.local, lock=None)))
-        if other := beside_todays(first, self.trials.runner.environments):
-            yield other
 
 
 class Ladders:
@@ -71,6 +66,11 @@ class Ladders:
         self.ladders = {name: [Version(r.version).public for r in ladder] for name, ladder in ladders.items()}
         self._fitted: dict[tuple[tuple[str, int], ...], Point | None] = {}
         self._followed: list[str] = []
+        #: The tests that were seen to need others, and for the rest how each first failed among them.
+        self._need_all: set[str] = set()
+        self._among_all: dict[str, Outcome] = {}
+        #: Tests that fail beside the usual other packages, each with others beside which it passes.
+        self.rescues: list[tuple[str, LockFile]] = []
         #: Why the last point that fits nothing does not.
         self.conflict = ""
 
@@ -94,17 +94,22 @@ class Ladders:
         """The package `exactly` does not move."""
         key = (*sorted(point.items()), (exactly, 0))
         if key not in self._fitted:
-            self._fitted[key] = fitted = self._solve(point, exactly)
+            ladders = {n: self.ladders[n][at : at + 1 if n == exactly else None] for n, at in point.items()}
+            self._fitted[key] = fitted = self._solve(ladders)
             if fitted:
                 self._fitted.setdefault((*sorted(fitted.items()), ("", 0)), fitted)
         return self._fitted[key]
 
-    def _solve(self, point: Point, exactly: str) -> Point | None:
+    def can_have(self, name: str, versions: Sequence[str], others: Point) -> bool:
+        """Whether one of these releases goes with any of those packages' releases from there inwards."""
+        ladders = {other: self.ladders[other][position:] for other, position in others.items()}
+        return self._solve(ladders | {name: sorted(versions, key=Version)}) is not None
+
+    def _solve(self, ladders: Mapping[str, Sequence[str]]) -> Point | None:
         environments = self.bench.trials.runner.environments
         request = request_for(self.bench.target({}, self.python))
         wanted = []
-        for name, position in point.items():
-            ladder = self.ladders[name][position : position + 1 if name == exactly else None]
+        for name, ladder in ladders.items():
             others = {
                 Version(r.version).public for r in environments.resolver.index_for(request).releases(name)
             }
@@ -119,42 +124,78 @@ class Ladders:
             self.conflict = str(error)
             return None
         versions = {package_name(name): Version(version).public for name, version in solved.items()}
-        return {name: self.ladders[name].index(versions[name]) for name in point}
+        return {name: self.ladders[name].index(versions[name]) for name in ladders}
+
+    def _targets(self, point: Point) -> Iterator[Target]:
+        """The releases beside the usual dependencies, and then beside others, for a second try."""
+        yield (first := self.bench.target(self.versions(point), self.python))
+        if first.local.lock:
+            yield (first := _beside(first, None))
+        if other := beside_todays(first, self.bench.trials.runner.environments):
+            yield other
+        yield from (_beside(first, lock) for _, lock in self.rescues)
+
+    def counted(self, point: Point) -> tuple[Target, Run]:
+        """The run of all tests that counts: a later try only where it cures something and loses nothing."""
+        tries = ((t, self.bench.trials.runs(self.bench.suite, t)[0]) for t in self._targets(point))
+        target, run = next(tries)
+        while self._failures_in(run) and (later := next(tries, None)):
+            if is_no_worse(run, later[1]) or (self._failures_in(run) == [WHOLE_RUN] and later[1].tests):
+                target, run = later
+        return target, run
 
     def whole(self, point: Point) -> Run:
-        """The run of all tests that counts: the first with no failure, or else that with the fewest."""
-        runs = []
-        for target in self.bench.targets(self.versions(point), self.python):
-            runs.append(self.bench.trials.runs(self.bench.suite, target)[0])
-            if not self._failures_in(runs[-1]):
-                break
-        return min(runs, key=lambda run: (not run.tests, len(self._failures_in(run)) - len(run.tests)))
+        return self.counted(point)[1]
 
     def _failures_in(self, run: Run) -> list[str]:
         has_not_started = run.outcome_of().kind == Kind.UNAVAILABLE and not run.tests
         return [WHOLE_RUN] if has_not_started else held_against(run)
 
     def failures(self, point: Point) -> list[str]:
-        failing = self._failures_in(self.whole(point))
+        run = self.whole(point)
+        failing = self._failures_in(run)
         self._followed = list(dict.fromkeys([*failing, *self._followed]))
+        self._among_all |= {test: outcome_in(run, test) for test in failing}
         return failing
 
     def tried(self, point: Point, test: str) -> tuple[Target, Run, Outcome]:
         """The first try in which it passes, or else the last that could be judged."""
-        tries = []
-        for target in self.bench.targets(self.versions(point), self.python):
-            run = self.bench.trials.runs(self.bench.suite, target, holding=[test], only=self._only(test))[0]
-            tries.append((target, run, self._read(run, test)))
+        tries: list[tuple[Target, Run, Outcome]] = []
+        for target in self._targets(point):
+            run = self._run(target, test)
+            # A skip does not cure what failed in an earlier try.
+            is_void = any(each[2].failed for each in tries) and self._is_skipped(run, test)
+            tries.append((target, run, Outcome(Kind.UNAVAILABLE) if is_void else self._read(run, test)))
             if tries[-1][2].kind == Kind.PASS:
                 break
         return next((each for each in reversed(tries) if each[2].kind != Kind.UNAVAILABLE), tries[0])
 
+    def _run(self, target: Target, test: str) -> Run:
+        trials, suite = self.bench.trials, self.bench.suite
+        run = trials.runs(suite, target, holding=self._holding(test), only=self._only(test))[0]
+        alone, known = self._read(run, test), self._among_all.get(test)
+        if known and alone.failed and not same(alone, known) and test not in self._need_all:
+            # It fails in another way, as it would if it needed the tests before it. One run of all tells.
+            del self._among_all[test]
+            whole = trials.runs(suite, target)[0]
+            if not same(alone, self._read(whole, test)):
+                self._need_all.add(test)
+                return whole
+        return run
+
+    def _holding(self, test: str) -> list[str] | None:
+        return None if test in self._need_all else [test]
+
     def _only(self, test: str) -> list[str]:
         return list(dict.fromkeys([test, *self._followed]))
 
+    def _is_skipped(self, run: Run, test: str) -> bool:
+        outcome = outcome_in(run, name_in(run, test))
+        return not (outcome.counts_as_failure or outcome.kind in (Kind.PASS, Kind.UNAVAILABLE))
+
     def _read(self, run: Run, test: str) -> Outcome:
         outcome = outcome_in(run, name_in(run, test))
-        if outcome.counts_as_failure or outcome.kind in (Kind.PASS, Kind.UNAVAILABLE):
+        if not self._is_skipped(run, test):
             return outcome
         # As in `test`, a test may be skipped on older releases, but must not vanish on newer ones.
         return Outcome(Kind.PASS if self.from_oldest else Kind.UNAVAILABLE, detail=outcome.detail)
@@ -174,7 +215,7 @@ class Ladders:
         """The same failure at both ends is most likely the test's own."""
         if self.fit(far) and not same(self.tried(edge, test)[2], self.tried(far, test)[2]):
             return 7
-        return 0 if self.bench.allows_failing else 3
+        return 3
 
     def is_steady(self, good: Point, bad: Point, test: str) -> bool:
         (passing, _, _), (failing, _, outcome) = self.tried(good, test), self.tried(bad, test)
@@ -182,10 +223,44 @@ class Ladders:
         try:
             for target, times in repeats(failing, passing) if outcome.failed else ():
                 again = self.bench.trials.steady(
-                    self.bench.suite, target, times, read, sameness, holding=[test], only=[test]
+                    self.bench.suite, target, times, read, sameness, holding=self._holding(test), only=[test]
                 )
                 if again.kind == Kind.UNAVAILABLE:
                     return False
         except Flaky:
             return False
+        return not (outcome.failed and self._is_rescued(failing, passing, test))
+
+    def _is_rescued(self, failing: Target, passing: Target, test: str) -> bool:
+        """Whether the failing releases pass beside the passing side's other packages, and so are innocent.
+
+        Each side has the packages of its own date, and one of those may be all that differs.
+        """
+        environments = self.bench.trials.runner.environments
+        one, other = (environments.versions(target) for target in (failing, passing))
+        differing = {package_name(name) for name, _ in one.items() ^ other.items()}
+        if differing <= self.ladders.keys():
+            return False
+        lock = pins_of(passing, environments)
+        run = self._run(_beside(failing, lock), test)
+        if self._is_skipped(run, test) or self._read(run, test).kind != Kind.PASS:
+            return False
+        self.rescues.append((test, lock))
         return True
+
+
+@dataclass(frozen=True)
+class End:
+    """A search that has ended."""
+
+    ground: Ladders
+    edge: Edge
+
+    @property
+    def run(self) -> Run:
+        return self.ground.whole(self.edge.point)
+
+
+def _beside(target: Target, lock: LockFile | None) -> Target:
+    local = replace(target.local, lock=lock, lock_name="the packages of a run that passed" if lock else "")
+    return replace(target, local=local, day="")

@@ -3,39 +3,24 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 from packaging.version import Version
 
-from mlcompat.engine.edges import Edge, Point, find_edge
-from mlcompat.engine.evidence import renamed_tests, why_not_run_again
+from mlcompat.engine.edges import Point, find_edge
 from mlcompat.envs import python_search
 from mlcompat.envs.index import Index, Published
 from mlcompat.envs.ranges import final_releases, newest_patches, series_of
 from mlcompat.model.outcome import Kind
-from mlcompat.model.run import WHOLE_RUN, Run
+from mlcompat.model.run import WHOLE_RUN
 from mlcompat.questions.bounds.answer import Bound, BoundsAnswer, FailingRelease
-from mlcompat.questions.bounds.ground import Bench, Ladders
+from mlcompat.questions.bounds.doubts import not_run_again, note_doubts
+from mlcompat.questions.bounds.ground import Bench, End, Ladders
 from mlcompat.support.errors import UsageError
-from mlcompat.support.wording import and_more, counted, some_of
+from mlcompat.support.wording import last_words, some_of
 
-
-@dataclass(frozen=True)
-class _End:
-    """A search that has ended."""
-
-    ground: Ladders
-    edge: Edge
-    bounds: Sequence[Bound]
-
-    @property
-    def run(self) -> Run:
-        return self.ground.whole(self.edge.point)
-
-
-def _runs_on(release: Published, python: str) -> bool:
-    return any(file.runs_on(python) for file in release.files)
+#: How often a search starts again because other packages turned out to be at fault.
+_MOST_RESCUES = 3
 
 
 class Measuring:
@@ -43,9 +28,9 @@ class Measuring:
         """`pythons` are those that the project allows, best first."""
         self._bench, self._pythons, self._answer = bench, pythons, answer
         self._releases = {bound.package: final_releases(index, bound.package) for bound in answer.packages}
-        self._ends: list[_End] = []
+        self._ends: list[End] = []
 
-    def measure(self, *, every: bool, allows_skips: bool) -> None:
+    def measure(self, *, every: bool, allows_failing: bool, allows_skips: bool) -> None:
         answer = self._answer
         for bound in answer.packages:
             allowed = [r for r in self._releases[bound.package] if bound.declared.allows(r.version)]
@@ -60,7 +45,9 @@ class Measuring:
                 mine = [bound for bound in pending if self._usable(bound, python)]
                 self._search(python, mine, from_oldest=from_oldest)
                 pending = [bound for bound in pending if all(bound is not other for other in mine)]
-        self._note_doubts(allows_skips=allows_skips)
+        note_doubts(
+            answer, self._ends, self._bench.passed, allows_failing=allows_failing, allows_skips=allows_skips
+        )
         for bound in answer.packages if every else ():
             self._try_between(bound)
 
@@ -71,7 +58,7 @@ class Measuring:
             release
             for release in self._releases[bound.package]
             if bound.declared.allows(release.version, past_cap=past_cap)
-            and any(_runs_on(release, python) for python in pythons)
+            and any(map(release.runs_on, pythons))
         ]
 
     def _best_python(self, bounds: Sequence[Bound], *, from_oldest: bool) -> str:
@@ -126,29 +113,31 @@ class Measuring:
             {name: len(ladder) - 1 for name, ladder in ground.ladders.items()},
         )
         if ground.fit(start) is None:
-            reason = " ".join(ground.conflict.split())
+            reason = last_words(ground.conflict)
             self._answer.doubts.append(
                 f"The declared dependencies do not fit together on Python {python}. {reason}"
             )
             return
-        edge = find_edge(ground, start, far, ground.order())
+        edge, rescues = find_edge(ground, start, far, ground.order()), 0
+        while rescues < len(ground.rescues) <= _MOST_RESCUES:
+            rescues, edge = len(ground.rescues), find_edge(ground, start, far, ground.order())
         if ground.whole(edge.point).refused:
             raise UsageError(
                 f"pytest does not run these tests. {ground.whole(edge.point).outcome_of().detail}"
             )
-        self._note(_End(ground, edge, bounds), start)
+        self._note(End(ground, edge), bounds, start)
         lifted = {name: position if name in edge.limits else 0 for name, position in edge.point.items()}
         if lifted != edge.point and WHOLE_RUN not in edge.hopeless and ground.fit(lifted):
             past = find_edge(ground, lifted, edge.point, ground.order(), ignored=edge.hopeless | edge.flaky)
-            self._note_past_caps(_End(ground, past, bounds), self._ends[-1])
+            self._note_past_caps(End(ground, past), bounds, self._ends[-1])
 
-    def _note(self, end: _End, start: Point) -> None:
+    def _note(self, end: End, bounds: Sequence[Bound], start: Point) -> None:
         self._ends.append(end)
         ground, edge = end.ground, end.edge
         if not any(outcome.kind == Kind.PASS for outcome in end.run.outcomes.values()):
             return
         versions = ground.versions(edge.point)
-        for bound in end.bounds:
+        for bound in bounds:
             name, failure = bound.package, self._failure(end, bound.package)
             if ground.from_oldest:
                 bound.lowest, bound.below = versions[name], failure
@@ -158,7 +147,7 @@ class Measuring:
             if name not in end.run.imported and not any("imports" in doubt for doubt in bound.doubts):
                 bound.doubts.append("No passing test imports it, so its bounds were not tested.")
 
-    def _failure(self, end: _End, name: str) -> FailingRelease | None:
+    def _failure(self, end: End, name: str) -> FailingRelease | None:
         limit = end.edge.limits.get(name)
         outcome = limit and end.ground.tried(limit.failing, limit.test)[2]
         if not (limit and outcome and outcome.failed):
@@ -166,7 +155,7 @@ class Measuring:
         versions = end.ground.versions(limit.failing)
         return FailingRelease(versions[name], limit.test, outcome, end.ground.python, versions)
 
-    def _note_untried(self, bound: Bound, end: _End, start: Point, failure: FailingRelease | None) -> None:
+    def _note_untried(self, bound: Bound, end: End, start: Point, failure: FailingRelease | None) -> None:
         """The releases between the one that passed and the failure, or else the declared bound."""
         ground, name = end.ground, bound.package
         passed, sign = Version(ground.versions(end.edge.point)[name]), 1 if ground.from_oldest else -1
@@ -182,7 +171,7 @@ class Measuring:
             ]
         here = [version for version in outside if version in ground.ladders[name]]
         if elsewhere := [r for r in self._usable(bound) if Version(r.version).public in {*outside} - {*here}]:
-            python = next(each for each in self._pythons if _runs_on(elsewhere[0 if sign > 0 else -1], each))
+            python = next(filter(elsewhere[0 if sign > 0 else -1].runs_on, self._pythons))
             bound.doubts.append(
                 f"{some_of([r.version for r in elsewhere], 4)} cannot run on Python {ground.python} "
                 f"beside the others. Try --package {name} --python {python}."
@@ -191,74 +180,36 @@ class Measuring:
             return
         if end.edge.point[name] != start[name]:
             outermost = {**end.edge.point, name: ground.ladders[name].index(here[0 if sign > 0 else -1])}
-            reason = " ".join(ground.tried(outermost, WHOLE_RUN)[2].detail.split())[-300:]
+            reason = last_words(ground.tried(outermost, WHOLE_RUN)[2].detail)
             bound.doubts.append(f"{some_of(here, 4)} could not be judged. {reason}")
-        elif ground.fit(start, exactly=name):
+            return
+        # What every install of this bound has. Another extra may be absent.
+        lines = [other.declared for other in self._answer.packages if other.package in start]
+        usual = {
+            line.package: start[line.package] for line in lines if line.extra in ("", bound.declared.extra)
+        }
+        if ground.can_have(name, here, usual):
             bound.doubts.append(
-                f"{some_of(here, 4)} does not go with the others' ends. Try --package {name}."
+                f"{some_of(here, 4)} does not go with the others' ends. "
+                f"Try --package {name}, with fewer extras."
             )
-        else:
+        elif ground.can_have(name, here, {}):
             bound.ruled_out += here
+        else:
+            bound.doubts.append(f"{some_of(here, 4)} cannot be installed. {last_words(ground.conflict)}")
 
-    def _note_past_caps(self, past: _End, within: _End) -> None:
+    def _note_past_caps(self, past: End, bounds: Sequence[Bound], within: End) -> None:
         """It changes no verdict, so whatever is in doubt here is just not said."""
-        if past.edge.hopeless or past.edge.flaky or any(_not_run_again(within.run, past.run)):
+        if past.edge.hopeless or past.edge.flaky or any(not_run_again(within.run, past.run)):
             return
         if any(outcome.kind == Kind.UNAVAILABLE for outcome in past.run.outcomes.values()):
             return
         versions = past.ground.versions(past.edge.point)
-        for bound in past.bounds:
+        for bound in bounds:
             name = bound.package
             if bound.highest and not bound.above and name in past.run.imported:
                 bound.highest = max(bound.highest, versions[name], key=Version)
                 bound.above = self._failure(past, name)
-
-    def _note_doubts(self, *, allows_skips: bool) -> None:
-        answer, ends = self._answer, self._ends
-        answer.flaky = sorted({test for end in ends for test in end.edge.flaky})
-        hopeless = {test: end for end in ends for test in end.edge.hopeless if test != WHOLE_RUN}
-        answer.failing_everywhere = sorted(
-            test for test in hopeless if not any(end.run.outcome_of(test).kind == Kind.PASS for end in ends)
-        )
-        doubts = []
-        if (everywhere := answer.failing_everywhere) and not self._bench.allows_failing:
-            doubts.append(
-                f"{and_more(everywhere)} passed on none of the releases that were tried "
-                f"({hopeless[everywhere[0]].run.outcome_of(everywhere[0])}). "
-                "Fix them, mark them xfail, deselect them, or give --allow-failing."
-            )
-        for test, end in sorted(hopeless.items())[:3] if hopeless.keys() - everywhere else ():
-            if test not in everywhere:
-                doubts.append(
-                    f"{test} fails on Python {end.ground.python} ({end.run.outcome_of(test)}), "
-                    "with each release of the declared dependencies that was tried there."
-                )
-        if answer.flaky:
-            doubts.append(f"{and_more(answer.flaky)} is flaky, so no release is blamed for it.")
-        for end in ends:
-            unjudged = {name: o for name, o in end.run.outcomes.items() if o.kind == Kind.UNAVAILABLE}
-            if WHOLE_RUN in end.edge.hopeless:
-                doubts.append(f"The tests do not run on Python {end.ground.python}: {end.run.outcome_of()}")
-            elif unjudged:
-                doubts.append(
-                    f"{and_more(list(unjudged))} could not be judged. {next(iter(unjudged.values())).detail}"
-                )
-            elif not any(outcome.kind == Kind.PASS for outcome in end.run.outcomes.values()):
-                doubts.append("No test passed, so nothing was measured.")
-        oldest, newest = (
-            [end for end in ends if end.ground.from_oldest == is_old] for is_old in (True, False)
-        )
-        if (
-            oldest
-            and newest
-            and not allows_skips
-            and (lost := list(_not_run_again(oldest[0].run, newest[0].run)))
-        ):
-            doubts.append(
-                f"{counted(len(lost), 'test')} passed on the floors and did not run on the newest releases: "
-                f"{some_of(lost, 3)}. If that is intended, give --allow-skips."
-            )
-        answer.doubts += dict.fromkeys(doubts)
 
     def _try_between(self, bound: Bound) -> None:
         """The newest patch of each minor release. Where that fails, an installer takes the one before."""
@@ -298,10 +249,3 @@ class Measuring:
                 return True
         bound.doubts.append(f"{version} could not be judged. Try `mlcompat test --target {name}=={version}`.")
         return False
-
-
-def _not_run_again(before: Run, after: Run) -> Iterator[str]:
-    renamed = renamed_tests(before, after)
-    for name in before.tests:
-        if name not in renamed and why_not_run_again(before.outcome_of(name), after.outcome_of(name)):
-            yield name

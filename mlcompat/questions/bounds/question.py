@@ -21,6 +21,7 @@ from mlcompat.envs.projects import layout
 from mlcompat.envs.projects.additions import Additions, read_additions
 from mlcompat.envs.pyproject import settings_of, tool_table
 from mlcompat.envs.target_specs import parse_package, parse_python
+from mlcompat.model.outcome import Kind
 from mlcompat.model.recipes import package_name
 from mlcompat.model.run import Run
 from mlcompat.model.targets import Target
@@ -92,16 +93,28 @@ def bounds(
         answer.packages = list(map(Bound, declared))
         measured = {line.package for line in declared}
         added = with_own_lock(_without_bounds(added, measured), root, measured, environments)
-        trials = Trials(runner, lambda *ran: progress(f"[{trials.count}] {_progress(*ran)}"))
-        bench = Bench(trials, suite, added, device == "cuda", allow_failing)
+        passed: dict[str, str] = {}
+
+        def ran(subject: Subject, target: Target, only: Sequence[str] | None, run: Run) -> None:
+            releases = some_of([f"{release.package} {release.version}" for release in target.releases], 8)
+            progress(f"[{trials.count}] {releases}: {tally(run, only)}")
+            tests = [name for name, outcome in run.outcomes.items() if outcome.kind == Kind.PASS]
+            passed.update(dict.fromkeys([*tests, *run.holders], releases))
+
+        trials = Trials(runner, ran)
+        bench = Bench(trials, suite, added, device == "cuda", passed)
         try:
             index = environments.index_for(bench.target({}, pythons[0]))
-            Measuring(bench, index, pythons, answer).measure(every=all, allows_skips=allow_skips)
+            Measuring(bench, index, pythons, answer).measure(
+                every=all, allows_failing=allow_failing, allows_skips=allow_skips
+            )
         except UsageError:
             raise
         except MlcompatError as error:
             answer.doubts.append(str(error))
         answer.runs = trials.count
+        for bound in answer.packages:
+            bound.shares_a_doubt = bool(answer.doubts)
     if write:
         _write(root / "pyproject.toml", stated, answer, progress)
     return answer
@@ -158,10 +171,6 @@ def _without_bounds(added: Additions, packages: Collection[str]) -> Additions:
             requirement.specifier = SpecifierSet()
     requires = tuple(sorted(set(map(str, requirements))))
     return replace(added, local=replace(added.local, requires=requires, is_searched=True))
-
-
-def _progress(subject: Subject, target: Target, only: Sequence[str] | None, run: Run) -> str:
-    return f"{some_of([f'{r.package} {r.version}' for r in target.releases], 8)}: {tally(run, only)}"
 
 
 def _write(path: Path, stated: dict[str, Any], answer: BoundsAnswer, say: Say) -> None:

@@ -14,7 +14,7 @@ from mlcompat.envs.manager import Environments
 from mlcompat.envs.own_lock import with_own_lock
 from mlcompat.envs.projects import layout
 from mlcompat.envs.projects.additions import Additions, read_additions
-from mlcompat.envs.python_axis import moved_to, on_each_python, shared_pythons
+from mlcompat.envs.python_axis import moved_to, on_each_python, shared_pythons, targets_for
 from mlcompat.model.outcome import Outcome
 from mlcompat.model.results import Result
 from mlcompat.model.run import Run
@@ -102,7 +102,9 @@ def test(
     )
     with _Files(results, junit_xml, arguments) as files, Runner(settings, progress) as runner:
         environments = runner.environments
-        named = [target.needing((), cuda=cuda) for target in environments.targets(specs)]
+        named = [
+            target.needing((), cuda=cuda) for target in targets_for(specs, several(pythons), environments)
+        ]
         everything = on_each_python(named, several(pythons), environments)
         mine, plan = _shard_of(
             everything, part, [[word for word in arguments if word != "--color=yes"], device]

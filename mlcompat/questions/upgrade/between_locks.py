@@ -19,13 +19,13 @@ from mlcompat.envs.installed import needs_in
 from mlcompat.envs.locks import Pin
 from mlcompat.envs.manager import Environments
 from mlcompat.envs.notes import departures
+from mlcompat.envs.own_lock import entry_of
 from mlcompat.envs.projects.additions import Additions
 from mlcompat.model.lock_file import LockEntry, LockFile
 from mlcompat.model.recipes import package_name
 from mlcompat.model.targets import Locked, Release, Target
 from mlcompat.questions.upgrade.answer import UpgradeAnswer
 from mlcompat.questions.upgrade.between import Between
-from mlcompat.questions.upgrade.ends import entry_of
 from mlcompat.questions.upgrade.refusal import broken_bounds
 from mlcompat.questions.upgrade.unseen import note_unseen_changes
 from mlcompat.support.errors import MlcompatError

@@ -14,8 +14,9 @@ from mlcompat.envs.dating import most_of
 from mlcompat.envs.index import Index
 from mlcompat.envs.locks import Pin
 from mlcompat.envs.manager import Environments
+from mlcompat.envs.own_lock import entry_of, pins_of
 from mlcompat.envs.solver import Unsolvable
-from mlcompat.model.lock_file import LockEntry, LockFile
+from mlcompat.model.lock_file import LockEntry
 from mlcompat.model.package_index import Home
 from mlcompat.model.recipes import package_name
 from mlcompat.model.targets import Locked, Target
@@ -34,16 +35,7 @@ def as_lock(target: Target, environments: Environments) -> Locked:
             f"upgrade compares lock files or releases, and {target} is neither. "
             "For an environment of your own, save `pip freeze` to a .txt file and give that."
         )
-    lock = environments.plan(target).lock
-    own = target.local.lock.entries_on(lock.python) if target.local.lock else []
-    indexes = {entry.name: entry.index for entry in own}
-    wheels = {
-        entry.name: entry for entry in own if " @ " in entry.requirement and not target.version_of(entry.name)
-    }
-    entries = (
-        wheels.get(pin.name) or replace(entry_of(pin), index=indexes.get(pin.name)) for pin in lock.pins
-    )
-    file = LockFile(tuple(entries), (lock.python,))
+    file = pins_of(target, environments)
     return replace(Locked.of(file, str(target)), cuda=target.cuda)
 
 
@@ -133,7 +125,3 @@ def on_the_old_python(old: Locked, new: Locked, environments: Environments) -> L
         with contextlib.suppress(MlcompatError):
             return environments.resolve(replace(new, file=replace(file, pythons=(python,))))
     return new
-
-
-def entry_of(pin: Pin) -> LockEntry:
-    return LockEntry(pin.name, str(pin), pin.version, pin.hashes)
