@@ -13,7 +13,7 @@ from functools import partial
 
 from mlcompat.engine.chance import repeats
 from mlcompat.engine.evidence import name_in, outcome_in
-from mlcompat.engine.sameness import Sameness, same
+from mlcompat.engine.sameness import Sameness
 from mlcompat.engine.subject import Subject
 from mlcompat.engine.trials import Flaky, Trials
 from mlcompat.envs.manager import Environments
@@ -50,16 +50,11 @@ def is_cured(trials: Trials, subject: Subject, target: Target, first: Run, other
     failing = held_against(first)
     if failing == [WHOLE_RUN] and not first.outcome_of().failed:
         return any(outcome.kind in EXECUTED for outcome in trials.runs(subject, other)[0].outcomes.values())
-    again, are_alone = trials.runs(subject, other, holding=failing)[0], True
-    outcomes = {name: outcome_in(again, name) for name in failing}
-    if not any(outcome.kind == Kind.PASS for outcome in outcomes.values()):
-        if all(same(first.outcomes[name], outcome) for name, outcome in outcomes.items()):
-            return False
-        # A test that fails in another way may need the tests before it.
-        again, are_alone = trials.runs(subject, other)[0], False
+    # All tests, since one may need those before it.
+    again = trials.runs(subject, other)[0]
     cured = {first.outcomes[n].signature: n for n in failing if outcome_in(again, n).kind == Kind.PASS}
     names = list(cured.values())[:3]
-    return any(_is_steady(trials, subject, target, other, name, names, are_alone) for name in names)
+    return any(_is_steady(trials, subject, target, other, name, names) for name in names)
 
 
 def _is_steady(
@@ -69,10 +64,10 @@ def _is_steady(
     good: Target,
     name: str,
     only: Sequence[str],
-    are_alone: bool,
 ) -> bool:
     read, sameness = partial(outcome_in, name=name), Sameness.by_family()
-    holding = [name] if are_alone else None
+    alone = trials.runs(subject, good, 2, holding=[name], only=only)[1]
+    holding = [name] if read(alone).kind == Kind.PASS else None
     try:
         for target, times in repeats(bad, good, len(only)):
             # The first run on the bad side was not one of these.
