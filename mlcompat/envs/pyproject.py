@@ -123,7 +123,7 @@ def _poetry_homes(project: Path) -> Iterator[Home]:
 
 def _pixi_homes(project: Path, choice: Choice) -> Iterator[Home]:
     for group, dependencies in pixi.dependencies_in(project).items():
-        if group in choice.needed or choice.takes("group", group, by_default=False):
+        if pixi.is_taken(group, choice):
             for name, entry in dependencies.items():
                 if "index" in entry:
                     yield Home(name, PackageIndex(as_url(entry["index"], project)), PREFERRED)

@@ -266,11 +266,15 @@ def test_pixis_pypi_tables_are_read(project, name, head):
         c = "*"
         [{head}feature.lint.pypi-dependencies]
         d = "*"
+        [{head}feature.lint.pypi-options]
+        extra-index-urls = ["https://example.com/nightly"]
         """,
     )
     local = added(project)
     assert (local.requires, [home.name for home in local.homes]) == (("a>=1", "b[x]"), ["b"])
-    assert "d" in added(project, groups="lint").requires
+    with_lint = added(project, groups="lint")
+    assert "d" in with_lint.requires
+    assert (local.locations, with_lint.locations) == ((), (("--index", "https://example.com/nightly"),))
 
 
 def test_a_flag_of_a_missing_plugin_names_the_plugin(project):

@@ -133,7 +133,7 @@ def declared_by(root: Path, choice: Choice) -> Elsewhere:
     urls = [home.index.url for home in found.homes if home.index.name and home.index.name not in explicit]
     poetrys = tool_table(root, "poetry").get("source", [])
     urls += [source["url"] for source in poetrys if "url" in source and source.get("priority") != "explicit"]
-    found.locations += [("--index", url) for url in (*urls, *pixi.indexes_in(root))]
+    found.locations += [("--index", url) for url in (*urls, *pixi.indexes_in(root, choice))]
     return found
 
 
