@@ -43,6 +43,18 @@ def run(command: list[str], files: dict[str, str]) -> tuple[float, float, float]
         shutil.rmtree(folder)
 
 
+def floor() -> float:
+    """The seconds for what no tool can leave out: uv fetches torch's one wheel, and Python imports it warm."""
+    with tempfile.TemporaryDirectory() as place:
+        folder, caches = Path(place), {"MLCOMPAT_CACHE": f"{place}/ours", "UV_CACHE_DIR": f"{place}/uv"}
+        install = [sys.executable, "-m", "uv", "pip", "install", "--target=site", "--no-deps", "torch==2.6.0"]
+        fetching = measure(install, folder, **caches).seconds
+        timed = "import time; t = time.time(); import torch; open('seconds', 'w').write(str(time.time() - t))"
+        for _ in range(2):
+            measure([*MLCOMPAT, "env", "run", "torch==2.6.0", "--", "python", "-c", timed], folder, **caches)
+        return fetching + float((folder / "seconds").read_text())
+
+
 if __name__ == "__main__":
     baseline = run([sys.executable, "-m", "tox", "-e", "py"], {"tox.ini": TOX, "test_it.py": TEST})
     ours = run(
@@ -53,3 +65,4 @@ if __name__ == "__main__":
         ("time", "download", "disk"), ("s", "MB", "MB"), ours, baseline, strict=True
     ):
         compare(what, mine, theirs, unit)
+    compare("the floor", floor(), baseline[0], "s")
