@@ -44,7 +44,7 @@ def run(command: list[str], files: dict[str, str]) -> tuple[float, float, float]
 
 
 def floor() -> float:
-    """The seconds for what no tool can leave out: uv fetches torch's one wheel, and Python imports it warm."""
+    """The seconds for what no tool can leave out: uv fetches the wheel, and Python imports it warm."""
     with tempfile.TemporaryDirectory() as place:
         folder, caches = Path(place), {"MLCOMPAT_CACHE": f"{place}/ours", "UV_CACHE_DIR": f"{place}/uv"}
         install = [sys.executable, "-m", "uv", "pip", "install", "--target=site", "--no-deps", "torch==2.6.0"]

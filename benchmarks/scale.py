@@ -34,6 +34,7 @@ def run_cases(folder: Path, count: int, mlcompat: list[str] = MLCOMPAT, *, conft
 
 def report(folder: Path, count: int) -> Cost:
     row = json.loads((folder / "run.jsonl").read_text().partition("\n")[0])
+    del row["run"]["contents"]
     row["run"] |= {"planned": count, "total": count, "ended": 0}
     with (folder / "many.jsonl").open("w") as file:
         for n in range(count):
