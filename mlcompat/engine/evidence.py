@@ -42,6 +42,14 @@ def tally(run: Run, only: Sequence[str] | None) -> str:
     return ", ".join(f"{count} {word}" for word, count in counts.items() if count) or "nothing ran"
 
 
+def not_run_again(before: Run, after: Run) -> dict[str, str]:
+    """The tests that passed in `before` and did not run in `after`, each with the reason."""
+    renamed = renamed_tests(before, after)
+    tests = (name for name in before.tests if name not in renamed)
+    reasons = {name: why_not_run_again(before.outcome_of(name), after.outcome_of(name)) for name in tests}
+    return {name: reason for name, reason in reasons.items() if reason}
+
+
 def why_not_run_again(before: Outcome, after: Outcome) -> str:
     """Why a test that passed, or a part of it, did not run on the later target. Empty where all ran."""
     if before.kind != Kind.PASS:

@@ -19,13 +19,13 @@ from mlcompat.engine.trials import Flaky, Trials
 from mlcompat.envs.manager import Environments
 from mlcompat.model.outcome import EXECUTED, Kind
 from mlcompat.model.run import WHOLE_RUN, Run
-from mlcompat.model.targets import Locked, Target
+from mlcompat.model.targets import Target
 from mlcompat.support.errors import MlcompatError
 
 
 def beside_todays(target: Target, environments: Environments) -> Target | None:
     """The same releases and Python with today's dependencies. None where that would change nothing."""
-    if not target.managed or isinstance(target, Locked):
+    if not target.takes_own_lock:
         return None
     try:
         lock = environments.plan(target).lock

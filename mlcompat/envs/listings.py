@@ -14,7 +14,6 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from packaging import tags
-from packaging.metadata import parse_email
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from mlcompat.envs.connection import Connection
@@ -77,6 +76,8 @@ def with_stated_python(file: File, folder: Path) -> File:
 
 @cache
 def _stated_python(wheel: Path, stamp: str) -> str | None:
+    from packaging.metadata import parse_email
+
     # uv reports a wheel that is damaged.
     with contextlib.suppress(OSError, zipfile.BadZipFile, zlib.error), zipfile.ZipFile(wheel) as archive:
         for name in archive.namelist():

@@ -34,14 +34,10 @@ def dependencies_in(root: Path) -> dict[str, dict[str, Table]]:
     return found
 
 
-def is_taken(name: str, choice: Choice) -> bool:
-    """Whether the tests get that feature."""
-    return name in choice.needed or choice.takes("group", name, by_default=False)
-
-
 def indexes_in(root: Path, choice: Choice) -> list[str]:
     """Those that the project asks before the usual one. Another feature's may hold nightly builds."""
-    tables = [part.get("pypi-options", {}) for name, part in _features(root) if is_taken(name, choice)]
+    taken = [part for name, part in _features(root) if choice.reaches_tests("group", name)]
+    tables = [part.get("pypi-options", {}) for part in taken]
     tables += [_manifest(root).get(key, {}).get("pypi-options", {}) for key in ("workspace", "project")]
     urls = (url for table in tables for url in (*table.get("extra-index-urls", []), table.get("index-url")))
     return list(dict.fromkeys(filter(None, urls)))

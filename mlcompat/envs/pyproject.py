@@ -100,8 +100,7 @@ def _uv_homes(project: Path, choice: Choice) -> Iterator[Home]:
     for source in uv_sources(project):
         kind: ListKind = "extra" if "extra" in source.entry else "group"
         only_for = canonicalize_name(source.entry.get(kind, "main"))
-        is_taken = only_for in choice.needed or choice.takes(kind, only_for, by_default=False)
-        if "index" not in source.entry or not is_taken:
+        if "index" not in source.entry or not choice.reaches_tests(kind, only_for):
             continue
         if source.entry["index"] not in indexes:
             raise UsageError(
@@ -123,7 +122,7 @@ def _poetry_homes(project: Path) -> Iterator[Home]:
 
 def _pixi_homes(project: Path, choice: Choice) -> Iterator[Home]:
     for group, dependencies in pixi.dependencies_in(project).items():
-        if pixi.is_taken(group, choice):
+        if choice.reaches_tests("group", group):
             for name, entry in dependencies.items():
                 if "index" in entry:
                     yield Home(name, PackageIndex(as_url(entry["index"], project)), PREFERRED)

@@ -7,7 +7,7 @@ no target's text, holds no path, and `versions_in` finds no release in it.
 from __future__ import annotations
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 
 from packaging.version import InvalidVersion, Version
 
@@ -33,6 +33,7 @@ def with_python(label: str, python: str) -> str:
     return f"{label},python=={python}" if python else label
 
 
+@lru_cache(4096)
 def split_python(label: str) -> tuple[str, str]:
     """What `with_python` was given."""
     found = re.fullmatch(r"(.+),python==(\d+\.\d+)", label, re.S)

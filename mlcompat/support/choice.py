@@ -40,6 +40,10 @@ class Choice:
         is_for_docs = _FOR_DOCS.search(name) and "test" not in name
         return not is_for_docs or self._asks_for(kind, name)
 
+    def reaches_tests(self, kind: ListKind, name: str) -> bool:
+        """Whether the indexes that it names apply to the project's tests."""
+        return name in self.needed or self.takes(kind, name, by_default=False)
+
     def _asks_for(self, kind: ListKind, name: str) -> bool:
         if kind == "extra":
             return self.all_extras or name in self.extras

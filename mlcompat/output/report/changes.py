@@ -6,9 +6,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from mlcompat.model.labels import split_python
 from mlcompat.model.outcome import EXECUTED, FAILURES
 from mlcompat.output.report.marks import RANK
-from mlcompat.output.report.rows import Row, split_python
+from mlcompat.output.report.rows import Row
 
 #: In the order in which the report lists them.
 CHANGE_KINDS = ("broke", "changed", "no longer runs", "fixed", "now runs", "new", "gone")

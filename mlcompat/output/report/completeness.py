@@ -8,9 +8,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from mlcompat.model.labels import split_python
 from mlcompat.model.outcome import Kind
 from mlcompat.model.run import WHOLE_RUN, parents_of
-from mlcompat.output.report.rows import Key, Row, python_order, split_python
+from mlcompat.output.report.rows import Key, Row, python_order
 from mlcompat.support.wording import escape_controls, some_of
 
 #: Past this many, a sentence only counts its shards, targets or cases.

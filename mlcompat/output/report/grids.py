@@ -9,7 +9,8 @@ from typing import Literal
 
 from packaging.version import Version
 
-from mlcompat.output.report.rows import Row, commits_of, grouped, named_versions, python_order, split_python
+from mlcompat.model.labels import split_python
+from mlcompat.output.report.rows import Row, commits_of, grouped, named_versions, python_order
 
 __all__ = [
     "Grid",

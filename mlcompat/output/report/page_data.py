@@ -8,9 +8,10 @@ from dataclasses import asdict
 
 from markupsafe import Markup
 
+from mlcompat.model.labels import split_python
 from mlcompat.model.results import CaseCommit
 from mlcompat.output.report.marks import INFERRED, KIND_MEANINGS, MARKS, RANK, REPORTED
-from mlcompat.output.report.rows import Row, split_python
+from mlcompat.output.report.rows import Row
 
 #: The fields of a row that are one text each.
 _TEXTS = (

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from packaging.version import Version
 
 from mlcompat.engine.sameness import Stored
-from mlcompat.model.labels import versions_in
+from mlcompat.model.labels import split_python, versions_in
 from mlcompat.model.outcome import EXECUTED, FAILURES
 from mlcompat.model.results import KINDS, CaseCommit, Result
 from mlcompat.output.report.marks import INFERRED, RANK, REPORTED, Mark, mark_of
@@ -24,7 +24,6 @@ Key = tuple[str, str, str, str]
 _Group = TypeVar("_Group")
 _KIND_RANKS = {kind: rank for rank, kind in enumerate(KINDS)}
 _COMMIT_KEYS = [key.name for key in fields(CaseCommit)]
-_PYTHON = re.compile(r"(.+),python==([0-9][\w.]*)")
 
 
 @dataclass(slots=True, eq=False)
@@ -177,13 +176,6 @@ def _command(result: Result) -> str:
     if result.device != "cpu":
         command.append(f"--device={result.device}")
     return shlex.join(command)
-
-
-@lru_cache(4096)
-def split_python(label: str) -> tuple[str, str]:
-    """`uv.lock,python==3.12` as `uv.lock` and `3.12`. A label that names no Python stays whole."""
-    found = _PYTHON.fullmatch(label)
-    return (found[1], found[2]) if found else (label, "")
 
 
 @lru_cache(4096)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from mlcompat.engine.evidence import renamed_tests, why_not_run_again
+from mlcompat.engine.evidence import not_run_again
 from mlcompat.model.outcome import Kind
 from mlcompat.model.run import WHOLE_RUN, Run
 from mlcompat.questions.bounds.answer import BoundsAnswer
@@ -46,13 +46,6 @@ def note_doubts(
         answer.skipped_on_floors = list(not_run_again(newest[0], floors[0]))
         doubts += () if allows_skips else _lost(floors[0], newest[0], answer.skipped_on_floors)
     answer.doubts += dict.fromkeys(doubts)
-
-
-def not_run_again(before: Run, after: Run) -> Iterator[str]:
-    renamed = renamed_tests(before, after)
-    for name in before.tests:
-        if name not in renamed and why_not_run_again(before.outcome_of(name), after.outcome_of(name)):
-            yield name
 
 
 def _not_judged(end: End) -> Iterator[str]:

@@ -9,6 +9,7 @@ from functools import partial
 
 from packaging.version import Version
 
+from mlcompat.engine.causes import Versions
 from mlcompat.engine.chance import repeats
 from mlcompat.engine.edges import Edge, Point
 from mlcompat.engine.evidence import name_in, outcome_in
@@ -27,9 +28,6 @@ from mlcompat.model.outcome import Kind, Outcome
 from mlcompat.model.recipes import package_name
 from mlcompat.model.run import WHOLE_RUN, Run
 from mlcompat.model.targets import Release, Releases, Target
-
-#: By package.
-Versions = Mapping[str, str]
 
 
 @dataclass(frozen=True)
@@ -108,11 +106,9 @@ class Ladders:
     def _solve(self, ladders: Mapping[str, Sequence[str]]) -> Point | None:
         environments = self.bench.trials.runner.environments
         request = request_for(self.bench.target({}, self.python))
-        wanted = []
+        index, wanted = environments.resolver.index_for(request), []
         for name, ladder in ladders.items():
-            others = {
-                Version(r.version).public for r in environments.resolver.index_for(request).releases(name)
-            }
+            others = {Version(release.version).public for release in index.releases(name)}
             low, high = sorted([Version(ladder[0]), Version(ladder[-1])])
             gaps = [f"!={version}" for version in sorted(others - {*ladder}) if low < Version(version) < high]
             wanted += [",".join([f"{head}>={low}", f"<={high}", *gaps]) for head in self._heads[name]]

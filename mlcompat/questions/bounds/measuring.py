@@ -8,19 +8,21 @@ from collections.abc import Sequence
 from packaging.version import Version
 
 from mlcompat.engine.edges import Point, find_edge
+from mlcompat.engine.evidence import not_run_again
 from mlcompat.envs import python_search
 from mlcompat.envs.index import Index, Published
 from mlcompat.envs.ranges import final_releases, newest_patches, series_of
 from mlcompat.model.outcome import Kind
 from mlcompat.model.run import WHOLE_RUN
 from mlcompat.questions.bounds.answer import Bound, BoundsAnswer, FailingRelease
-from mlcompat.questions.bounds.doubts import not_run_again, note_doubts
+from mlcompat.questions.bounds.doubts import note_doubts
 from mlcompat.questions.bounds.ground import Bench, End, Ladders
 from mlcompat.support.errors import UsageError
 from mlcompat.support.wording import last_words, some_of
 
 #: How often a search starts again because other packages turned out to be at fault.
 _MOST_RESCUES = 3
+_NOT_IMPORTED = "No passing test imports it, so its bounds were not tested."
 
 
 class Measuring:
@@ -34,8 +36,9 @@ class Measuring:
         answer = self._answer
         for bound in answer.packages:
             allowed = [r for r in self._releases[bound.package] if bound.declared.allows(r.version)]
-            bound.no_wheel = [r.version for r in allowed if r not in self._usable(bound)]
-            if not self._usable(bound):
+            usable = {release.version for release in self._usable(bound)}
+            bound.no_wheel = [release.version for release in allowed if release.version not in usable]
+            if not usable:
                 lack = "has a wheel for the project's Pythons" if allowed else "is on the index"
                 bound.doubts.append(f"No final release that it allows {lack}.")
         for from_oldest, pythons in ((True, answer.oldest_on), (False, answer.newest_on)):
@@ -108,28 +111,25 @@ class Measuring:
 
     def _search(self, python: str, bounds: Sequence[Bound], *, from_oldest: bool) -> None:
         ground = self._ground(python, from_oldest=from_oldest)
-        start, far = (
-            self._within_caps(ground),
-            {name: len(ladder) - 1 for name, ladder in ground.ladders.items()},
-        )
+        start, order = self._within_caps(ground), ground.order()
+        far = {name: len(ladder) - 1 for name, ladder in ground.ladders.items()}
         if ground.fit(start) is None:
             reason = last_words(ground.conflict)
             self._answer.doubts.append(
                 f"The declared dependencies do not fit together on Python {python}. {reason}"
             )
             return
-        edge, rescues = find_edge(ground, start, far, ground.order()), 0
+        edge, rescues = find_edge(ground, start, far, order), 0
         while rescues < len(ground.rescues) <= _MOST_RESCUES:
-            rescues, edge = len(ground.rescues), find_edge(ground, start, far, ground.order())
-        if ground.whole(edge.point).refused:
-            raise UsageError(
-                f"pytest does not run these tests. {ground.whole(edge.point).outcome_of().detail}"
-            )
-        self._note(End(ground, edge), bounds, start)
+            rescues, edge = len(ground.rescues), find_edge(ground, start, far, order)
+        end = End(ground, edge)
+        if end.run.refused:
+            raise UsageError(f"pytest does not run these tests. {end.run.outcome_of().detail}")
+        self._note(end, bounds, start)
         lifted = {name: position if name in edge.limits else 0 for name, position in edge.point.items()}
         if lifted != edge.point and WHOLE_RUN not in edge.hopeless and ground.fit(lifted):
-            past = find_edge(ground, lifted, edge.point, ground.order(), ignored=edge.hopeless | edge.flaky)
-            self._note_past_caps(End(ground, past), bounds, self._ends[-1])
+            past = find_edge(ground, lifted, edge.point, order, ignored=edge.hopeless | edge.flaky)
+            self._note_past_caps(End(ground, past), bounds, end)
 
     def _note(self, end: End, bounds: Sequence[Bound], start: Point) -> None:
         self._ends.append(end)
@@ -144,8 +144,8 @@ class Measuring:
             else:
                 bound.highest, bound.above = versions[name], failure
             self._note_untried(bound, end, start, failure)
-            if name not in end.run.imported and not any("imports" in doubt for doubt in bound.doubts):
-                bound.doubts.append("No passing test imports it, so its bounds were not tested.")
+            if name not in end.run.imported and _NOT_IMPORTED not in bound.doubts:
+                bound.doubts.append(_NOT_IMPORTED)
 
     def _failure(self, end: End, name: str) -> FailingRelease | None:
         limit = end.edge.limits.get(name)
@@ -200,7 +200,7 @@ class Measuring:
 
     def _note_past_caps(self, past: End, bounds: Sequence[Bound], within: End) -> None:
         """It changes no verdict, so whatever is in doubt here is just not said."""
-        if past.edge.hopeless or past.edge.flaky or any(not_run_again(within.run, past.run)):
+        if past.edge.hopeless or past.edge.flaky or not_run_again(within.run, past.run):
             return
         if any(outcome.kind == Kind.UNAVAILABLE for outcome in past.run.outcomes.values()):
             return

@@ -10,7 +10,11 @@ from pathlib import Path
 from packaging.version import InvalidVersion, Version
 
 from mlcompat.engine.blame import changed_between
-from mlcompat.engine.evidence import renamed_tests, untested_packages, untested_sentence, why_not_run_again
+from mlcompat.engine.evidence import (
+    not_run_again,
+    untested_packages,
+    untested_sentence,
+)
 from mlcompat.envs.manager import Environments
 from mlcompat.envs.projects.own_imports import own_imports
 from mlcompat.model.outcome import EXECUTED, Kind, Outcome
@@ -31,10 +35,8 @@ def doubts(
     ran = {t: run for t, run in runs.items() if any(o.kind in EXECUTED for o in run.outcomes.values())}
     lost: dict[Target, dict[str, str]] = {target: {} for target in ran}
     for old, new in older_and_newer(list(ran)) if not allow_skips else ():
-        renamed = renamed_tests(ran[old], ran[new])
-        for name in (name for name in ran[old].tests if name not in renamed):
-            if why := why_not_run_again(ran[old].outcome_of(name), ran[new].outcome_of(name)):
-                lost[new].setdefault(name, f"{name} ({why})")
+        for name, why in not_run_again(ran[old], ran[new]).items():
+            lost[new].setdefault(name, f"{name} ({why})")
     for target, tests in lost.items():
         if tests:
             detail = (
