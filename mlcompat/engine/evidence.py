@@ -119,6 +119,14 @@ def untested_packages(
     return found
 
 
+def is_used(package: str, run: Run, imports: Sequence[Import]) -> bool:
+    """Whether passing tests loaded it. What pytest loads anyway counts only if the project imports it too."""
+    if package in run.imported and package in run.preloaded:
+        modules = run.modules[package]
+        return any(use.is_from(modules) and use.role != Role.SIDE for use in imports)
+    return package in run.imported
+
+
 def untested_sentence(package: str, reason: str) -> str:
     """For one of `untested_packages`."""
     return (

@@ -36,6 +36,8 @@ class Run:
     modules: Mapping[str, Sequence[str]] = field(default_factory=dict)
     #: The packages that were really loaded, and no mock of them, when a test passed.
     imported: set[str] = field(default_factory=set)
+    #: Those that pytest and its plugins load for themselves.
+    preloaded: set[str] = field(default_factory=set)
     #: Says which other Python imported a package under test, if one did.
     strangers: str = ""
     #: It changed the files of an environment that had just been built.

@@ -34,7 +34,13 @@ class ImportWatch:
     def imported(self) -> set[str]:
         """The packages that were loaded when a test passed, or that a process of the tests imported."""
         elsewhere = set(self._noted("begun")) - set(self._noted("failed"))
-        loaded = {*self._noted("loaded"), *(line.partition(" ")[2] for line in elsewhere)}
+        return self._packages_of({*self._noted("loaded"), *(line.partition(" ")[2] for line in elsewhere)})
+
+    def preloaded(self) -> set[str]:
+        """The packages that pytest and its plugins loaded before any of the project's files."""
+        return self._packages_of(set(self._noted("preloaded")))
+
+    def _packages_of(self, loaded: set[str]) -> set[str]:
         return {package for package, names in self.modules.items() if not loaded.isdisjoint(names)}
 
     def strangers(self) -> str:

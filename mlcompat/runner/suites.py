@@ -66,6 +66,7 @@ def run_suite(
             suite.results.shadows = watch.shadows()
             suite.results.modules = watch.modules
             suite.results.imported = watch.imported()
+            suite.results.preloaded = watch.preloaded()
             suite.results.strangers = watch.strangers()
     except MlcompatError as error:
         suite.keep(WHOLE_RUN, unavailable(error))

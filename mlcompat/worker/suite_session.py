@@ -45,6 +45,11 @@ class _Imports:
         if self._watcher:
             self._watcher.start_session()
 
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_load_initial_conftests(self) -> None:
+        if self._watcher:
+            self._watcher.note_preloaded()
+
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, call: Any) -> Wrapper:
         outcome = yield

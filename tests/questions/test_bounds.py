@@ -154,6 +154,12 @@ def test_a_floor_on_which_the_project_does_not_import_is_not_true(project):
     assert [bound.verdict for bound in answer.packages] == ["unknown", "unknown"]
 
 
+@pytest.mark.parametrize(("code", "verdict"), [("", "unknown"), ("import pluggy", "true")])
+def test_what_only_pytest_imports_was_not_tested(project, code, verdict):
+    declare(project, "bd-a>=3", "bd-b>=3", "pluggy", test=f"{code}\ndef test_it(): pass")
+    assert [bound.verdict for bound in api.bounds().packages] == ["true", "true", verdict]
+
+
 def test_a_flaky_test_makes_no_bound_false(project, tmp_path):
     log = f"pathlib.Path({str(tmp_path / 'log')!r})"
     flaky = f"import pathlib\ndef test_dice():\n    was = {log}.exists(); {log}.touch(); assert was\n"

@@ -21,6 +21,7 @@ from mlcompat.engine.trials import Flaky, Trials
 from mlcompat.envs.index import Published
 from mlcompat.envs.own_lock import pins_of
 from mlcompat.envs.projects.additions import Additions
+from mlcompat.envs.projects.own_imports import Import
 from mlcompat.envs.request import request_for
 from mlcompat.envs.solver import Unsolvable
 from mlcompat.model.lock_file import LockFile
@@ -38,6 +39,8 @@ class Bench:
     suite: Suite
     additions: Additions
     cuda: bool
+    #: The project's own import statements.
+    imports: Sequence[Import]
     #: For each test that has passed so far, the releases of one run in which it did.
     passed: Mapping[str, str]
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from packaging.version import Version
 
 from mlcompat.engine.edges import Point, find_edge
-from mlcompat.engine.evidence import not_run_again
+from mlcompat.engine.evidence import is_used, not_run_again
 from mlcompat.envs import python_search
 from mlcompat.envs.index import Index, Published
 from mlcompat.envs.ranges import final_releases, newest_patches, series_of
@@ -144,7 +144,7 @@ class Measuring:
             else:
                 bound.highest, bound.above = versions[name], failure
             self._note_untried(bound, end, start, failure)
-            if name not in end.run.imported and _NOT_IMPORTED not in bound.doubts:
+            if not is_used(name, end.run, self._bench.imports) and _NOT_IMPORTED not in bound.doubts:
                 bound.doubts.append(_NOT_IMPORTED)
 
     def _failure(self, end: End, name: str) -> FailingRelease | None:
@@ -207,7 +207,7 @@ class Measuring:
         versions = past.ground.versions(past.edge.point)
         for bound in bounds:
             name = bound.package
-            if bound.highest and not bound.above and name in past.run.imported:
+            if bound.highest and not bound.above and is_used(name, past.run, self._bench.imports):
                 bound.highest = max(bound.highest, versions[name], key=Version)
                 bound.above = self._failure(past, name)
 
@@ -236,7 +236,7 @@ class Measuring:
             failing = [test for test in ground.failures(point) if test not in set_aside]
             run = ground.whole(point)
             is_judged = all(outcome.kind != Kind.UNAVAILABLE for outcome in run.outcomes.values())
-            if not failing and is_judged and name in run.imported:
+            if not failing and is_judged and is_used(name, run, self._bench.imports):
                 return False
             if failing and (outcome := ground.tried(point, failing[0])[2]).failed:
                 failure = FailingRelease(version, failing[0], outcome, ground.python, ground.versions(point))

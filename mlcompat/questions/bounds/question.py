@@ -19,6 +19,7 @@ from mlcompat.envs.markers import pythons_within
 from mlcompat.envs.own_lock import with_own_lock
 from mlcompat.envs.projects import layout
 from mlcompat.envs.projects.additions import Additions, read_additions
+from mlcompat.envs.projects.own_imports import own_imports
 from mlcompat.envs.pyproject import settings_of, tool_table
 from mlcompat.envs.target_specs import parse_package, parse_python
 from mlcompat.model.outcome import Kind
@@ -102,7 +103,7 @@ def bounds(
             passed.update(dict.fromkeys([*tests, *run.holders], releases))
 
         trials = Trials(runner, ran)
-        bench = Bench(trials, suite, added, device == "cuda", passed)
+        bench = Bench(trials, suite, added, device == "cuda", own_imports(root), passed)
         try:
             index = environments.index_for(bench.target({}, pythons[0]))
             Measuring(bench, index, pythons, answer).measure(

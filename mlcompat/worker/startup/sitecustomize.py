@@ -87,6 +87,10 @@ class _ImportWatcher:
             self.unseen.remove(name)
             self._note("loaded", name)
 
+    def note_preloaded(self) -> None:
+        for name in self.unseen.intersection(sys.modules):
+            self._note("preloaded", name)
+
     def _note_failed(self) -> None:
         for name in self.begun:
             if not self._is_real(name):
